@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#
+# One build folder serves one stack: a libibverbs and the clients beside it.
+cmake_minimum_required(VERSION 3.22)
+project(libefa VERSION 0.1.0 LANGUAGES C)
+
+option(ENABLE_PROVIDER "Build libefa, which needs rdma-core's private headers" ON)
+option(ENABLE_TESTS "Build the tests, examples and benchmarks" ON)
+option(ENABLE_WERROR "Treat warnings as errors" OFF)
+option(ENABLE_COVERAGE "Instrument for gcov" OFF)
+set(SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+set(VERBS_PREFIX /usr CACHE PATH "Where libibverbs is installed")
+set(EFA_STACK system CACHE STRING "Name of the stack, which selects its tests")
+
+include(GNUInstallDirs)
+include(cmake/compiler.cmake)
+include(cmake/verbs.cmake)
+include(cmake/man.cmake)
+include(cmake/testing.cmake)
+
+# Hidden visibility, because the simulator is loaded into other programs.
+add_library(sim_headers INTERFACE)
+target_include_directories(sim_headers INTERFACE
+  sim sim/include kernel-headers providers/efa)
+target_compile_options(sim_headers INTERFACE -fvisibility=hidden)
+target_link_libraries(sim_headers INTERFACE ibverbs_headers Threads::Threads)
+
+function(add_parts)
+  foreach(pattern ${ARGN})
+    file(GLOB found CONFIGURE_DEPENDS "${pattern}/CMakeLists.txt")
+    foreach(file ${found})
+      get_filename_component(dir "${file}" DIRECTORY)
+      add_subdirectory("${dir}")
+    endforeach()
+  endforeach()
+endfunction()
+
+if(ENABLE_PROVIDER)
+  add_subdirectory(libibverbs)
+  add_parts(providers/efa providers/efa/man)
+endif()
+
+# What a program needs to use the public verbs and efadv calls.
+add_library(verbs INTERFACE)
+if(TARGET efa)
+  target_include_directories(verbs INTERFACE "${PUBLIC_INCLUDE}")
+  target_link_libraries(verbs INTERFACE efa ibverbs Threads::Threads)
+else()
+  target_link_libraries(verbs INTERFACE "${STOCK_LIBEFA}" ibverbs Threads::Threads)
+endif()
+
+add_parts(sim/fabric sim/nic sim/kernel sim/preload sim/launcher sim/pci
+  tools/efa-info)
+
+if(ENABLE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_parts(examples bench)
+endif()

@@ -5,6 +5,7 @@ cmake_minimum_required(VERSION 3.22)
 project(libefa VERSION 0.1.0 LANGUAGES C)
 
 option(ENABLE_PROVIDER "Build libefa, which needs rdma-core's private headers" ON)
+option(ENABLE_TAKEOVER "Install libefa in a folder that the loader searches first" OFF)
 option(ENABLE_TESTS "Build the tests, examples and benchmarks" ON)
 option(ENABLE_WERROR "Treat warnings as errors" OFF)
 option(ENABLE_COVERAGE "Instrument for gcov" OFF)

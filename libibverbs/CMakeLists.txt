@@ -65,4 +65,15 @@ endforeach()
 add_library(ibverbs_private INTERFACE)
 target_include_directories(ibverbs_private SYSTEM INTERFACE "${BUILD_INCLUDE}")
 
+if(ENABLE_TAKEOVER)
+  # Not beside the stock library: ldconfig would pick the higher version.
+  set(PROVIDER_LIBDIR "${CMAKE_INSTALL_LIBDIR}/libefa" PARENT_SCOPE)
+  file(CONFIGURE OUTPUT 00-libefa.conf CONTENT "${CMAKE_INSTALL_FULL_LIBDIR}/libefa\n")
+  install(FILES "${CMAKE_CURRENT_BINARY_DIR}/00-libefa.conf"
+    DESTINATION "${CMAKE_INSTALL_FULL_SYSCONFDIR}/ld.so.conf.d")
+else()
+  set(PROVIDER_LIBDIR "${CMAKE_INSTALL_LIBDIR}" PARENT_SCOPE)
+endif()
+
+include(guard.cmake)
 include(rdma_functions.cmake)

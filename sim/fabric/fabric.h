@@ -31,7 +31,9 @@ struct fabric_host_id {
 
 struct fabric_card {
 	/* While it is cut off, on the clock of fabric_now(). */
-	_Atomic uint64_t cut_from, cut_until;
+	_Atomic uint64_t cut_from, cut_until, unplugged_at;
+	/* The number of QP 0 below. Written before the host has a GID. */
+	_Atomic uint32_t first_qpn;
 	/* The id of the port that owns each QP, or 0. Claimed by CAS. */
 	_Atomic uint32_t qp_owner[FABRIC_MAX_QPS];
 	_Alignas(64) _Atomic uint64_t counters[FABRIC_MAX_COUNTERS];
@@ -67,6 +69,7 @@ void fabric_gid(const struct fabric *fabric, struct fabric_host_id id,
 		uint32_t device, uint8_t gid[16]);
 enum fabric_gid_kind fabric_gid_kind(const struct fabric *fabric,
 				     const uint8_t gid[16]);
+struct fabric_host_id fabric_gid_host(const uint8_t gid[16]);
 /* The card that has this GID now, or NULL. */
 struct fabric_card *fabric_find_card(struct fabric *fabric,
 				     const uint8_t gid[16]);

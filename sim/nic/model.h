@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The capabilities and limits of a card, by generation and as --set has them. */
+/* The capabilities and limits of a card, by generation and as --set has them.
+ */
 #ifndef NIC_MODEL_H
 #define NIC_MODEL_H
 
@@ -55,6 +56,8 @@ enum {
 	NIC_LAST_PCI_ID = 0xefa4,
 	NIC_DEFAULT_PCI_ID = 0xefa1,
 };
+
+#define NIC_DEFAULT_MODEL "0xefa1"
 
 struct nic_model {
 	uint64_t pci_id;

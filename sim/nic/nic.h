@@ -5,8 +5,9 @@
  * A struct nic is one process's share of a card. Objects are named by the
  * numbers that the card gives out. An operation returns 0, or what the driver
  * makes of the card's refusal: ENOMEM, EOPNOTSUPP or EINVAL, and EIO once it is
- * unplugged. It explains the refusal itself. All are thread-safe. A child of
- * fork() must forget the nics that it inherits, without calling anything.
+ * unplugged, when objects can only be destroyed. It explains the refusal
+ * itself. All are thread-safe. A child of fork() must forget the nics that it
+ * inherits, without calling anything.
  *
  * Rings and doorbells are memory of the front end's, zeroed at first, which
  * stays mapped until their object is destroyed. Registered memory may vanish.
@@ -46,7 +47,9 @@ __attribute__((format(printf, 2, 3))) void nic_explain(struct nic *nic,
 						       const char *format, ...);
 
 /* A doorbell region of NIC_UAR_SIZE bytes. Each doorbell is an offset in it. */
-enum { NIC_UAR_SIZE = 3 * 4096 };
+enum {
+	NIC_UAR_SIZE = 3 * 4096
+};
 int nic_alloc_uar(struct nic *nic, void *doorbells, uint16_t *uarn);
 int nic_dealloc_uar(struct nic *nic, uint16_t uarn);
 

@@ -1,0 +1,472 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The sending side of the wire: routing, cutting requests into packets, and
+ * what follows from each answer, loss or silence.
+ *
+ * Each target port has a queue, so one that is slow holds up no other. A UD
+ * request goes the same way as an SRD one, but succeeds whatever its fate.
+ */
+#include <string.h>
+
+#include "nic/card.h"
+
+enum {
+	MAX_PACKET_SLOTS = 14,
+	/* Less than this is not worth its system calls, if more is coming. */
+	MIN_BULK_SLOTS = 4,
+	/* Time alone could pass while this process was not running. */
+	MIN_LOSSES_FOR_TIMEOUT = 8,
+	MAX_BACKOFF_SHIFT = 7,
+};
+
+#define RETRY_DELAY (100 * MICROSECOND)
+#define STALL_TIME (100 * MILLISECOND)
+
+static const struct {
+	uint8_t status;
+	const char *rule;
+} verdicts[] = {
+#define VERDICT(name, status, rule) { EFA_IO_##status, rule },
+	VERDICTS(VERDICT)
+#undef VERDICT
+};
+
+static struct peer *peer_of(struct nic *nic, uint32_t port)
+{
+	return &nic->peers[port_index(port)];
+}
+
+static void fail(struct nic *nic, struct request *request, uint8_t status,
+		 const char *rule)
+{
+	request_complete(nic, request, request->qp->attr.srd ? status : 0,
+			 rule);
+}
+
+static void wait_for(struct nic *nic, struct request *request, uint64_t delay)
+{
+	request->due = nic->now + delay;
+	nic->next_due = min_u64(nic->next_due, request->due);
+	request_wait_on(request, &nic->timed);
+}
+
+static void retry(struct nic *nic, struct request *request, uint32_t attempt,
+		  const char *why)
+{
+	request->qp->stats.retries++;
+	trace_retry(nic, request, why);
+	wait_for(nic, request,
+		 RETRY_DELAY << min_u64(attempt, MAX_BACKOFF_SHIFT));
+}
+
+static void count_sent(struct nic *nic, const struct request *request,
+		       uint32_t length)
+{
+	count(nic, NIC_STAT_tx_pkts, wire_packets(nic, length));
+	if (request->op != EFA_IO_RDMA_READ)
+		count(nic, NIC_STAT_tx_bytes, length);
+}
+
+/* The request's next packet got no answer, for the reason @why. */
+static void lose(struct nic *nic, struct request *request, const char *why)
+{
+	uint32_t length =
+		min_u64(request->length - request->sent, nic->model->mtu);
+	struct fabric_host_id host = fabric_gid_host(request->gid);
+
+	count_sent(nic, request, length);
+	if (!request->losses++)
+		request->first_loss = nic->now;
+	if (!request->qp->attr.srd) {
+		request_complete(nic, request, EFA_IO_OK, why);
+	} else if (request->losses >= MIN_LOSSES_FOR_TIMEOUT &&
+		   nic->now - request->first_loss >=
+			   nic->model->timeout_ms * MILLISECOND) {
+		count(nic, NIC_STAT_unresponsive_remote_events, 1);
+		request_complete(nic, request,
+				 host.generation && nic->heard[host.index] ==
+							    host.generation ?
+					 EFA_IO_UNRESP_REMOTE :
+					 EFA_IO_UNREACH_REMOTE,
+				 why);
+	} else {
+		count(nic, NIC_STAT_retrans_timeout_events, 1);
+		count(nic, NIC_STAT_retrans_pkts, 1);
+		count(nic, NIC_STAT_retrans_bytes, length);
+		retry(nic, request, request->losses - 1, why);
+	}
+}
+
+static void note_answer(struct nic *nic, struct request *request)
+{
+	struct fabric_host_id host = fabric_gid_host(request->gid);
+
+	nic->heard[host.index] = host.generation;
+	request->losses = 0;
+}
+
+static const char *find_cut(const struct nic *nic,
+			    const struct request *request)
+{
+	if (card_is_cut_off(nic->card, nic->now))
+		return "this host is cut off by a partition";
+	if (card_is_cut_off(request->card, nic->now))
+		return "the peer is cut off by a partition, or unplugged";
+	return NULL;
+}
+
+static void enqueue(struct nic *nic, struct request *request)
+{
+	struct peer *peer = peer_of(nic, request->port);
+
+	if (!peer->is_busy) {
+		TAILQ_INIT(&peer->queue);
+		TAILQ_INSERT_TAIL(&nic->busy_peers, peer, link);
+		peer->is_busy = true;
+	}
+	request_wait_on(request, &peer->queue);
+}
+
+static void route(struct nic *nic, struct request *request)
+{
+	struct fabric *fabric = nic->host->fabric;
+	uint32_t index;
+
+	request->card = fabric_find_card(fabric, request->gid);
+	if (!request->card) {
+		lose(nic, request,
+		     fabric_gid_kind(fabric, request->gid) == FABRIC_GID_EMPTY ?
+			     "its address handle has an empty GID" :
+			     "no host on the fabric has that GID");
+		return;
+	}
+	index = qp_index(request->card, request->wqe.meta.dest_qp_num);
+	request->port =
+		index < FABRIC_MAX_QPS ? request->card->qp_owner[index] : 0;
+	if (port_alive(fabric, request->port)) {
+		enqueue(nic, request);
+	} else if (find_cut(nic, request)) {
+		lose(nic, request, find_cut(nic, request));
+	} else {
+		/* That card runs in no process, so this one answers for it. */
+		count_sent(nic, request,
+			   min_u64(request->length, nic->model->mtu));
+		request->card->counters[NIC_STAT_rx_drops]++;
+		note_answer(nic, request);
+		fail(nic, request, verdicts[VERDICT_NO_QP].status,
+		     verdicts[VERDICT_NO_QP].rule);
+	}
+}
+
+void transport_start(struct nic *nic, struct request *request)
+{
+	const struct nic_faults *faults = &nic->faults;
+	double spread = (double)(faults->delay_max - faults->delay_min);
+
+	if (faults->delay_max)
+		wait_for(nic, request,
+			 faults->delay_min +
+				 (uint64_t)(request_choice(nic, request) *
+					    spread));
+	else
+		route(nic, request);
+}
+
+bool transport_run_timers(struct nic *nic)
+{
+	bool any = false;
+
+	if (nic->now < nic->next_due)
+		return false;
+	nic->next_due = NIC_NEVER;
+	FOR_EACH_REQUEST_SAFE(request, &nic->timed, link) {
+		if (request->due > nic->now) {
+			nic->next_due = min_u64(nic->next_due, request->due);
+			continue;
+		}
+		route(nic, request);
+		any = true;
+	}
+	return any;
+}
+
+#define FOR_EACH_FLIGHT(slot, nic)                           \
+	for (uint64_t left_ = (nic)->first_slots, slot;      \
+	     left_ && (slot = __builtin_ctzll(left_), true); \
+	     left_ &= left_ - 1)
+
+void transport_abandon(struct nic *nic, struct request *request)
+{
+	if (!request->on_wire)
+		return;
+	FOR_EACH_FLIGHT(slot, nic)
+		if (nic->flights[slot].request == request)
+			nic->flights[slot].request = NULL;
+	request->on_wire = 0;
+}
+
+static uint64_t slot_mask(unsigned int first, unsigned int slots)
+{
+	return ((1ULL << slots) - 1) << first;
+}
+
+/*
+ * Finds up to @slots free slots in a row. A peer may borrow twice what would
+ * then be left, so that there is always some for the next.
+ */
+static bool find_slots(const struct nic *nic, const struct peer *peer,
+		       unsigned int *first, unsigned int *slots)
+{
+	uint64_t runs = ~nic->busy_slots;
+	int allowed = (2 * __builtin_popcountll(runs) - peer->slots) / 3;
+	unsigned int least = peer->slots ? min_u64(*slots, MIN_BULK_SLOTS) : 1;
+	unsigned int found = 1;
+
+	if (peer->stalled || allowed < 1)
+		allowed = !peer->slots;
+	if (!runs || !allowed)
+		return false;
+	for (; found < *slots && (int)found < allowed && runs & runs >> 1;
+	     found++)
+		runs &= runs >> 1;
+	*first = __builtin_ctzll(runs);
+	*slots = found;
+	return found >= least;
+}
+
+static struct packet make_packet(const struct nic *nic,
+				 const struct request *request, uint32_t length)
+{
+	const struct efa_io_tx_wqe *wqe = &request->wqe;
+	const struct nic_qp_attr *attr = &request->qp->attr;
+	struct packet packet = {
+		.total = request->length,
+		.offset = request->sent,
+		.length = length,
+		.qkey = wqe->meta.qkey,
+		.imm = wqe->meta.imm,
+		.src_qpn = request->qp->qpn,
+		.dest_qpn = wqe->meta.dest_qp_num,
+		.op = request->op,
+		.flags =
+			(attr->srd ? PACKET_SRD : 0) |
+			(wqe->meta.ctrl1 & EFA_IO_TX_HAS_IMM ? PACKET_IMM : 0) |
+			(attr->unsolicited_write_recv ? PACKET_UNSOLICITED : 0),
+	};
+
+	memcpy(packet.src_gid, nic->gid, sizeof(nic->gid));
+	if (request->op != EFA_IO_SEND) {
+		packet.addr = wqe->rdma.remote.addr;
+		packet.rkey = wqe->rdma.remote.key;
+	}
+	return packet;
+}
+
+/* Moves a packet's bytes from or to the local buffers, or fails the request. */
+static bool move_payload(struct nic *nic, struct request *request,
+			 uint32_t offset, uint32_t length, unsigned int slot)
+{
+	const struct efa_io_tx_wqe *wqe = &request->wqe;
+	payload_t payload = port_payload(nic->port, slot);
+	bool read = request->op == EFA_IO_RDMA_READ;
+	enum mr_problem problem = MR_FINE;
+	unsigned int n;
+
+	if (wqe->meta.ctrl1 & EFA_IO_TX_INLINE)
+		memcpy(port_map(nic->port, payload),
+		       request->op == EFA_IO_SEND ? wqe->send.data :
+						    wqe->rdma.data,
+		       length);
+	else
+		problem = mr_dma(nic, request->qp, request_buffers(request, &n),
+				 read ? NIC_ACCESS_LOCAL_WRITE : 0, offset,
+				 length, payload,
+				 read ? DMA_TO_MEMORY : DMA_FROM_MEMORY);
+	if (problem)
+		request_complete(nic, request, EFA_IO_INVALID_LKEY,
+				 mr_local_problems[problem]);
+	return !problem;
+}
+
+/* Sends the request's next packet, or else deals with it. False if no room. */
+static bool send_packet(struct nic *nic, struct peer *peer,
+			struct request *request)
+{
+	uint32_t length = request->length - request->sent;
+	unsigned int slot,
+		slots = length ? (length - 1) / PORT_SLOT_SIZE + 1 : 1;
+	const char *loss = find_cut(nic, request);
+	struct packet packet;
+
+	slots = min_u64(slots, MAX_PACKET_SLOTS);
+	if (!find_slots(nic, peer, &slot, &slots))
+		return false;
+	if (!loss && nic->faults.drop &&
+	    request_choice(nic, request) < nic->faults.drop)
+		loss = "--fault drop lost the packet";
+	if (loss) {
+		lose(nic, request, loss);
+		return true;
+	}
+	length = min_u64(length, (uint64_t)slots * PORT_SLOT_SIZE);
+	if (request->op != EFA_IO_RDMA_READ &&
+	    !move_payload(nic, request, request->sent, length, slot))
+		return true;
+
+	packet = make_packet(nic, request, length);
+	port_send(nic->port, slot, request->port, &packet);
+	port_alert(nic->port, request->port, nic->now);
+	nic->flights[slot] = (struct flight){
+		.request = request,
+		.since = nic->now,
+		.port = request->port,
+		.offset = request->sent,
+		.length = length,
+		.slots = slots,
+	};
+	nic->busy_slots |= slot_mask(slot, slots);
+	nic->first_slots |= 1ULL << slot;
+	peer->slots += slots;
+	count_sent(nic, request, length);
+	request->on_wire++;
+	request->sent += length;
+	request->all_sent = request->sent == request->length;
+	if (request->all_sent)
+		request_wait_on(request, NULL);
+	return true;
+}
+
+bool transport_transmit(struct nic *nic)
+{
+	struct peer *peer, *next, *last_served = NULL;
+
+	for (peer = TAILQ_FIRST(&nic->busy_peers); peer; peer = next) {
+		struct request *request;
+		bool served = false;
+
+		next = TAILQ_NEXT(peer, link);
+		while ((request = TAILQ_FIRST(&peer->queue)) &&
+		       send_packet(nic, peer, request))
+			served = true;
+		if (served)
+			last_served = peer;
+		if (!request) {
+			TAILQ_REMOVE(&nic->busy_peers, peer, link);
+			peer->is_busy = false;
+		}
+	}
+	/* The first in line gets the most slots, so they take turns. */
+	peer = TAILQ_FIRST(&nic->busy_peers);
+	if (last_served && peer) {
+		TAILQ_REMOVE(&nic->busy_peers, peer, link);
+		TAILQ_INSERT_TAIL(&nic->busy_peers, peer, link);
+	}
+	return last_served;
+}
+
+/* Frees a packet's slots, and returns its request, if that still waits. */
+static struct request *land(struct nic *nic, unsigned int slot)
+{
+	struct flight *flight = &nic->flights[slot];
+
+	nic->busy_slots &= ~slot_mask(slot, flight->slots);
+	nic->first_slots &= ~(1ULL << slot);
+	peer_of(nic, flight->port)->slots -= flight->slots;
+	if (flight->request)
+		flight->request->on_wire--;
+	return flight->request;
+}
+
+/* That packet, and whatever followed it, has to go again. */
+static void rewind_to(struct request *request, const struct flight *flight)
+{
+	request->sent = min_u64(request->sent, flight->offset);
+	request->all_sent = false;
+}
+
+static void take_answer(struct nic *nic, struct request *request,
+			unsigned int slot, enum verdict verdict)
+{
+	const struct flight *flight = &nic->flights[slot];
+	const struct qp *qp = request->qp;
+
+	note_answer(nic, request);
+	if (verdict == VERDICT_WAIT ||
+	    (verdict == VERDICT_NO_RECEIVE && qp->attr.srd &&
+	     (qp->params.rnr_retry == RNR_RETRY_FOREVER ||
+	      request->rnr_retries < qp->params.rnr_retry))) {
+		rewind_to(request, flight);
+		retry(nic, request, request->rnr_retries++,
+		      "receiver not ready");
+		return;
+	}
+	if (verdict) {
+		fail(nic, request, verdicts[verdict].status,
+		     verdicts[verdict].rule);
+		return;
+	}
+	if (request->op == EFA_IO_RDMA_READ) {
+		count(nic, NIC_STAT_rx_pkts, wire_packets(nic, flight->length));
+		count(nic, NIC_STAT_rx_bytes, flight->length);
+		if (!move_payload(nic, request, flight->offset, flight->length,
+				  slot))
+			return;
+	}
+	if (request->all_sent && !request->on_wire)
+		request_complete(nic, request, EFA_IO_OK, NULL);
+}
+
+/*
+ * A process that is stopped loses nothing, and is not timed out: its card would
+ * have gone on. But it may keep only one packet, or a few such would take all.
+ */
+static void recall_from_stalled(struct nic *nic, unsigned int slot)
+{
+	const struct flight *flight = &nic->flights[slot];
+	struct peer *peer = peer_of(nic, flight->port);
+	struct request *request = flight->request;
+
+	if (peer->stalled && peer->slots == 1)
+		return;
+	peer->stalled = true;
+	/* A request's last packet first: its packets must arrive in order. */
+	if ((request && flight->offset + flight->length != request->sent) ||
+	    !port_recall(nic->port, slot, flight->port) || !land(nic, slot))
+		return;
+	rewind_to(request, flight);
+	route(nic, request);
+}
+
+bool transport_collect(struct nic *nic)
+{
+	bool any = false;
+
+	FOR_EACH_FLIGHT(slot, nic) {
+		const struct flight *flight = &nic->flights[slot];
+		struct request *request;
+		uint8_t answer;
+		enum port_reply reply =
+			port_reply(nic->port, slot, flight->port, &answer);
+
+		if (reply == PORT_PENDING) {
+			port_alert(nic->port, flight->port, nic->now);
+			if (nic->now - flight->since > STALL_TIME &&
+			    !TAILQ_EMPTY(&nic->busy_peers))
+				recall_from_stalled(nic, slot);
+			continue;
+		}
+		any = true;
+		peer_of(nic, flight->port)->stalled = false;
+		request = land(nic, slot);
+		if (!request)
+			continue;
+		if (reply == PORT_ANSWERED) {
+			take_answer(nic, request, slot,
+				    min_u64(answer, VERDICT_NO_SENSE));
+		} else {
+			rewind_to(request, flight);
+			lose(nic, request, "the peer's process has ended");
+		}
+	}
+	return any;
+}

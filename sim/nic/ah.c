@@ -94,7 +94,7 @@ static int destroy_ah(struct nic *nic, uint16_t ahn)
 	if (--ah->users)
 		return 0;
 	progress_drain(nic);
-	FOR_EACH_REQUEST_SAFE(request, &nic->requests, all_link)
+	FOR_EACH_REQUEST_SAFE(&nic->requests, all_link)
 		if (request->wqe.meta.ah == ahn)
 			request_complete(nic, request, EFA_IO_FLUSHED,
 					 "its address handle was destroyed");

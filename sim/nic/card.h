@@ -338,7 +338,8 @@ double seeded_choice(const struct nic *nic, const struct qp *qp, uint64_t n,
 		     uint32_t draw);
 double request_choice(const struct nic *nic, struct request *request);
 
-#define FOR_EACH_REQUEST_SAFE(request, list, field)                 \
+/* Declares `request`, which the body may remove from the list. */
+#define FOR_EACH_REQUEST_SAFE(list, field)                          \
 	for (struct request *request = TAILQ_FIRST(list), *next_;   \
 	     request && (next_ = TAILQ_NEXT(request, field), true); \
 	     request = next_)

@@ -91,25 +91,24 @@ int nic_modify_event_counter(struct nic *nic, uint16_t number, bool add,
 	return COMMAND(nic, modify_counter(nic, number, add, value));
 }
 
-static int attach_counter(struct nic *nic, uint16_t number, uint16_t qpn,
-			  unsigned int ops, bool errors)
+static int bind_counter(struct nic *nic, uint16_t number, uint16_t qpn,
+			unsigned int ops, bool errors, bool attach)
 {
 	struct event_counter *counter = table_get(&nic->event_counters, number);
 	struct qp *qp = qp_find(nic, qpn);
 
 	if (!counter || !qp || ops >> NIC_COUNT_OPS)
-		return REFUSE(nic, EINVAL,
-			      "no such counter, QP or operation to attach");
+		return REFUSE(nic, EINVAL, "no such counter, QP or operation");
 	for (unsigned int op = 0; op < NIC_COUNT_OPS; op++)
-		if (ops & 1U << op && qp->counters[op][errors])
-			return REFUSE(
-				nic, EINVAL,
-				"QP %u already has a counter for that operation",
-				qpn);
+		if (ops & 1U << op &&
+		    qp->counters[op][errors] != (attach ? NULL : counter))
+			return REFUSE(nic, EINVAL,
+				      "QP %u has %s counter for that operation",
+				      qpn, attach ? "another" : "no such");
 	for (unsigned int op = 0; op < NIC_COUNT_OPS; op++)
 		if (ops & 1U << op) {
-			qp->counters[op][errors] = counter;
-			counter->users++;
+			qp->counters[op][errors] = attach ? counter : NULL;
+			counter->users += attach ? 1 : -1;
 		}
 	return 0;
 }
@@ -117,5 +116,11 @@ static int attach_counter(struct nic *nic, uint16_t number, uint16_t qpn,
 int nic_attach_event_counter(struct nic *nic, uint16_t number, uint16_t qpn,
 			     unsigned int ops, bool errors)
 {
-	return COMMAND(nic, attach_counter(nic, number, qpn, ops, errors));
+	return COMMAND(nic, bind_counter(nic, number, qpn, ops, errors, true));
+}
+
+int nic_detach_event_counter(struct nic *nic, uint16_t number, uint16_t qpn,
+			     unsigned int ops, bool errors)
+{
+	return COMMAND(nic, bind_counter(nic, number, qpn, ops, errors, false));
 }

@@ -90,7 +90,7 @@ static int dereg_mr(struct nic *nic, uint32_t key)
 
 	if (!mr)
 		return REFUSE(nic, EINVAL, "no region has the key %#x", key);
-	FOR_EACH_REQUEST_SAFE(request, &nic->requests, all_link)
+	FOR_EACH_REQUEST_SAFE(&nic->requests, all_link)
 		if (uses_key(request, key)) {
 			report_misuse(
 				nic,

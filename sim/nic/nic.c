@@ -112,7 +112,7 @@ void nic_close(struct nic *nic)
 {
 	nic_reset(nic);
 	progress_end(nic);
-	FOR_EACH_REQUEST_SAFE(request, &nic->spare, all_link)
+	FOR_EACH_REQUEST_SAFE(&nic->spare, all_link)
 		free(request);
 	trace_close(nic);
 	report_close(nic);

@@ -184,6 +184,8 @@ int nic_modify_event_counter(struct nic *nic, uint16_t number, bool add,
 /* @ops has a bit for each nic_count_op. EINVAL if one is taken. */
 int nic_attach_event_counter(struct nic *nic, uint16_t number, uint16_t qpn,
 			     unsigned int ops, bool errors);
+int nic_detach_event_counter(struct nic *nic, uint16_t number, uint16_t qpn,
+			     unsigned int ops, bool errors);
 
 /*
  * The card's thread finds all work in the end. A front end that sees the

@@ -136,6 +136,10 @@ void nic_armed(struct nic_cq *cq)
 	int saved_errno = errno;
 
 	card_lock(nic);
+	/* A poller may have overwritten it: memory keeps only the last store.
+	 */
+	if (cq->doorbell && !nic->stopped)
+		atomic_fetch_or(cq->doorbell, EFA_IO_CQ_DB_ARM);
 	cq_scan_doorbells(nic);
 	if (nic->port) {
 		attend(nic, 0);

@@ -180,7 +180,7 @@ static void cancel_requests(struct nic *nic, struct qp *qp, bool complete)
 {
 	if (!qp->sq_outstanding)
 		return;
-	FOR_EACH_REQUEST_SAFE(request, &nic->requests, all_link) {
+	FOR_EACH_REQUEST_SAFE(&nic->requests, all_link) {
 		if (request->qp != qp)
 			continue;
 		if (complete) {

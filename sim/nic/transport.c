@@ -179,7 +179,7 @@ bool transport_run_timers(struct nic *nic)
 	if (nic->now < nic->next_due)
 		return false;
 	nic->next_due = NIC_NEVER;
-	FOR_EACH_REQUEST_SAFE(request, &nic->timed, link) {
+	FOR_EACH_REQUEST_SAFE(&nic->timed, link) {
 		if (request->due > nic->now) {
 			nic->next_due = min_u64(nic->next_due, request->due);
 			continue;
@@ -190,7 +190,8 @@ bool transport_run_timers(struct nic *nic)
 	return any;
 }
 
-#define FOR_EACH_FLIGHT(slot, nic)                           \
+/* Declares `slot`, the first of each packet on the wire. */
+#define FOR_EACH_FLIGHT(nic)                                 \
 	for (uint64_t left_ = (nic)->first_slots, slot;      \
 	     left_ && (slot = __builtin_ctzll(left_), true); \
 	     left_ &= left_ - 1)
@@ -199,7 +200,7 @@ void transport_abandon(struct nic *nic, struct request *request)
 {
 	if (!request->on_wire)
 		return;
-	FOR_EACH_FLIGHT(slot, nic)
+	FOR_EACH_FLIGHT(nic)
 		if (nic->flights[slot].request == request)
 			nic->flights[slot].request = NULL;
 	request->on_wire = 0;
@@ -441,7 +442,7 @@ bool transport_collect(struct nic *nic)
 {
 	bool any = false;
 
-	FOR_EACH_FLIGHT(slot, nic) {
+	FOR_EACH_FLIGHT(nic) {
 		const struct flight *flight = &nic->flights[slot];
 		struct request *request;
 		uint8_t answer;

@@ -45,6 +45,14 @@
 	X(num_comp_vectors, 1, 64, NIC_ALL(4))				\
 	X(link_gbps, 1, 6400, 100, 100, 200, 400, 800)			\
 	X(qpn_base, 0, 0xfc00, NIC_ALL(0))				\
+	X(memlock_limit, 0, UINT64_MAX, NIC_ALL(0))			\
+	X(copy_on_fork, 0, 1, NIC_ALL(1))				\
+	X(netlink, 0, 1, NIC_ALL(1))					\
+	X(ioctl_methods, 0, 1, NIC_ALL(1))				\
+	X(dmabuf_mr, 0, 1, NIC_ALL(1))					\
+	X(query_mr, 0, 1, NIC_ALL(1))					\
+	X(query_port_speed, 0, 1, NIC_ALL(1))				\
+	X(short_replies, 0, 1, NIC_ALL(0))				\
 	X(timeout_ms, 1, 3600000, NIC_ALL(500))
 /* clang-format on */
 

@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * This process's share of each card, which lasts while a file is open on it,
+ * and the settings that outlive it.
+ */
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "kernel/objects.h"
+
+struct card {
+	struct nic *nic;
+	unsigned int files;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local bool locked_by_me;
+static int cancel_state;
+
+struct uverbs_file_list uverbs_files;
+static struct card cards[FABRIC_MAX_DEVICES];
+
+static struct {
+	struct nic_host *host;
+	const struct uverbs_watcher *watcher;
+	bool stopped;
+	bool own_faults; /* or else the host's */
+	struct nic_faults faults;
+	uint64_t commands;
+	efasim_tap_fn *tap;
+	void *tap_arg;
+} process;
+
+#define for_each_open_card(card)                            \
+	for (struct card * (card) = cards;                  \
+	     (card) < cards + FABRIC_MAX_DEVICES; (card)++) \
+		if ((card)->nic)
+
+/* A thread cannot be cancelled inside the real kernel either. */
+void uverbs_lock(void)
+{
+	int state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	pthread_mutex_lock(&lock);
+	cancel_state = state;
+	locked_by_me = true;
+}
+
+void uverbs_unlock(void)
+{
+	int state = cancel_state;
+
+	locked_by_me = false;
+	pthread_mutex_unlock(&lock);
+	pthread_setcancelstate(state, NULL);
+}
+
+bool uverbs_is_locked_by_me(void)
+{
+	return locked_by_me;
+}
+
+void uverbs_init(struct nic_host *host, const struct uverbs_watcher *watcher)
+{
+	uverbs_lock();
+	process.host = host;
+	process.watcher = watcher;
+	if (!process.own_faults)
+		process.faults = nic_host_config(host)->faults;
+	uverbs_unlock();
+}
+
+static void card_unplugged(void *cookie)
+{
+	uint32_t device = (struct card *)cookie - cards;
+	struct uverbs_file *file;
+
+	event_lock();
+	LIST_FOREACH(file, &uverbs_files, entry)
+		if (file->device == device)
+			channels_device_fatal(file);
+	event_unlock();
+}
+
+static int card_open(struct card *card)
+{
+	const struct nic_callbacks callbacks = {
+		.cq_event = channel_cq_event,
+		.unplugged = card_unplugged,
+		.cookie = card,
+	};
+
+	card->nic = nic_open(process.host, card - cards, &callbacks);
+	if (!card->nic)
+		return errno;
+
+	nic_set_stopped(card->nic, process.stopped);
+	nic_set_tap(card->nic, process.tap, process.tap_arg);
+	if (process.own_faults)
+		nic_set_faults(card->nic, &process.faults);
+	return 0;
+}
+
+int card_attach(struct uverbs_file *file, uint32_t device)
+{
+	const struct nic_config *config = nic_host_config(process.host);
+	int err;
+
+	if (device >= config->devices)
+		return ENXIO;
+	err = cards[device].nic ? 0 : card_open(&cards[device]);
+	if (err)
+		return err;
+
+	cards[device].files++;
+	file->device = device;
+	file->host = process.host;
+	file->model = &config->model;
+	file->nic = cards[device].nic;
+	file->watcher = process.stopped ? NULL : process.watcher;
+	event_lock();
+	LIST_INSERT_HEAD(&uverbs_files, file, entry);
+	event_unlock();
+	return 0;
+}
+
+void card_detach(struct uverbs_file *file)
+{
+	struct card *card = &cards[file->device];
+
+	event_lock();
+	LIST_REMOVE(file, entry);
+	event_unlock();
+	if (--card->files)
+		return;
+	nic_close(card->nic);
+	card->nic = NULL;
+}
+
+int card_command_fault(void)
+{
+	if (++process.commands != process.faults.command_nth)
+		return 0;
+	return process.faults.command_errno;
+}
+
+/* Inherited files stay in the table, where the hooks find the provider. */
+void uverbs_after_fork(void)
+{
+	struct uverbs_file *file;
+
+	pthread_mutex_init(&lock, NULL);
+	event_after_fork();
+	memory_after_fork();
+	LIST_FOREACH(file, &uverbs_files, entry)
+		file->nic = NULL;
+	LIST_INIT(&uverbs_files);
+	memset(cards, 0, sizeof(cards));
+	process.commands = 0;
+}
+
+void uverbs_at_exit(void)
+{
+	struct uverbs_file *file;
+
+	/* A signal handler may call exit() in the middle of a command. */
+	if (locked_by_me)
+		return;
+
+	uverbs_lock();
+	LIST_FOREACH(file, &uverbs_files, entry)
+		objects_report(file, "exit");
+	for_each_open_card(card) nic_flush_reports(card->nic);
+	uverbs_unlock();
+}
+
+void uverbs_set_stopped(bool stopped)
+{
+	uverbs_lock();
+	process.stopped = stopped;
+	for_each_open_card(card) nic_set_stopped(card->nic, stopped);
+	uverbs_unlock();
+}
+
+void uverbs_step(bool saw_every_doorbell)
+{
+	bool progress;
+
+	uverbs_lock();
+	do {
+		progress = false;
+		for_each_open_card(card) progress |=
+			nic_step(card->nic, saw_every_doorbell);
+	} while (progress);
+	uverbs_unlock();
+}
+
+void uverbs_set_faults(const struct nic_faults *faults)
+{
+	uverbs_lock();
+	process.faults = *faults;
+	process.own_faults = true;
+	process.commands = 0;
+	for_each_open_card(card) nic_set_faults(card->nic, faults);
+	uverbs_unlock();
+}
+
+void uverbs_set_tap(efasim_tap_fn *fn, void *arg)
+{
+	uverbs_lock();
+	process.tap = fn;
+	process.tap_arg = arg;
+	for_each_open_card(card) nic_set_tap(card->nic, fn, arg);
+	uverbs_unlock();
+}

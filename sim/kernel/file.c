@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Opening and closing a card. Its descriptor is a memfd that holds the rings
+ * and doorbells, so the program's mmap() needs no help.
+ *
+ * A program can lose a descriptor without close(), as through dup2(), so an
+ * entry of the table is checked against the file before that is touched.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "kernel/objects.h"
+
+struct uverbs_file *_Atomic uverbs_fds[UVERBS_MAX_FDS];
+
+struct uverbs_file *file_find(int fd)
+{
+	return fd >= 0 && fd < UVERBS_MAX_FDS ? uverbs_fds[fd] : NULL;
+}
+
+int file_identify(int fd, struct file_id *id)
+{
+	struct stat st;
+
+	if (fstat(fd, &st))
+		return errno;
+	*id = (struct file_id){ st.st_dev, st.st_ino };
+	return 0;
+}
+
+bool file_is(int fd, const struct file_id *id)
+{
+	struct file_id now = {};
+
+	return !file_identify(fd, &now) && now.dev == id->dev &&
+	       now.ino == id->ino;
+}
+
+static void file_free(struct uverbs_file *file)
+{
+	objects_free(file);
+	while (!LIST_EMPTY(&file->channels))
+		channel_fd_closed(LIST_FIRST(&file->channels));
+	if (file->has_context)
+		nic_dealloc_uar(file->nic, file->uarn);
+	memory_release(&file->doorbells);
+	card_detach(file);
+	free(file);
+}
+
+static void forget_fd(int fd)
+{
+	struct uverbs_file *file = uverbs_fds[fd];
+
+	uverbs_fds[fd] = NULL;
+	if (!file || !file->nic)
+		return;
+
+	if (fd == file->fd) {
+		objects_report(file, "ibv_close_device");
+		file_free(file);
+	} else {
+		channel_fd_closed(channel_find(file, fd));
+	}
+}
+
+int file_install(int fd, struct uverbs_file *file)
+{
+	if (fd >= UVERBS_MAX_FDS)
+		return EMFILE;
+	forget_fd(fd);
+	uverbs_fds[fd] = file;
+	return 0;
+}
+
+static int file_open(int fd, uint32_t device)
+{
+	struct uverbs_file *file = calloc(1, sizeof(*file));
+	int err;
+
+	if (!file)
+		return ENOMEM;
+	file->fd = fd;
+	file->owner = getpid();
+	err = card_attach(file, device);
+	if (err) {
+		free(file);
+		return err;
+	}
+
+	err = file_identify(fd, &file->id);
+	if (!err)
+		err = objects_init(file);
+	if (!err)
+		err = memory_init(file);
+	if (!err)
+		err = file_install(fd, file);
+	if (err)
+		file_free(file);
+	return err;
+}
+
+int uverbs_open(uint32_t device, bool close_on_exec)
+{
+	int fd = memfd_create("efasim-card", close_on_exec ? MFD_CLOEXEC : 0);
+	int err;
+
+	if (fd < 0)
+		return -errno;
+
+	uverbs_lock();
+	err = file_open(fd, device);
+	if (err)
+		close(fd);
+	uverbs_unlock();
+	return err ? -err : fd;
+}
+
+/* The kernel's own calls to libc come back here through the preload. */
+static bool may_be_ours(int fd)
+{
+	return file_find(fd) && !uverbs_is_locked_by_me();
+}
+
+int uverbs_device_of(int fd, const struct stat *st)
+{
+	struct uverbs_file *file;
+	int device = -1;
+
+	if (!may_be_ours(fd))
+		return -1;
+
+	uverbs_lock();
+	file = file_find(fd);
+	if (file && file->id.dev == st->st_dev && file->id.ino == st->st_ino)
+		device = (int)file->device;
+	uverbs_unlock();
+	return device;
+}
+
+void uverbs_release(int fd)
+{
+	struct uverbs_file *file;
+
+	if (!may_be_ours(fd))
+		return;
+
+	uverbs_lock();
+	file = file_find(fd);
+	/* A child of vfork() shares our memory, but not our descriptors. */
+	if (file && file->owner == getpid())
+		forget_fd(fd);
+	uverbs_unlock();
+}

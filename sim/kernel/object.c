@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Handles, and which object keeps which alive. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "kernel/objects.h"
+
+#define TABLE_SIZE (UVERBS_MAX_HANDLES * sizeof(struct uverbs_object *))
+
+/* Users come before what they use. */
+static const struct uverbs_type *const types[] = {
+	&uverbs_qp_type,
+	&uverbs_ah_type,
+	&uverbs_mr_type,
+	&uverbs_counter_type,
+	&uverbs_cq_type,
+	&uverbs_pd_type,
+	NULL,
+};
+
+/* The table never moves, for the hooks' sake. Only its used part is memory. */
+int objects_init(struct uverbs_file *file)
+{
+	void *table = mmap(NULL, TABLE_SIZE, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (table == MAP_FAILED)
+		return errno;
+	madvise(table, TABLE_SIZE, MADV_NOHUGEPAGE);
+	file->objects = table;
+	return 0;
+}
+
+void objects_free(struct uverbs_file *file)
+{
+	for (size_t i = 0; types[i]; i++)
+		for (uint32_t handle = 0; handle < file->handles_end; handle++)
+			if (object_find(file, types[i]->id, handle))
+				object_destroy(file, file->objects[handle]);
+	if (file->objects)
+		munmap(file->objects, TABLE_SIZE);
+}
+
+void objects_report(struct uverbs_file *file, const char *when)
+{
+	char list[256];
+	int length = 0;
+
+	if (!nic_host_config(file->host)->check)
+		return;
+
+	for (size_t i = 0; types[i]; i++) {
+		unsigned int left = 0;
+
+		for (uint32_t handle = 0; handle < file->handles_end; handle++)
+			left += !!object_find(file, types[i]->id, handle);
+		if (left)
+			length +=
+				snprintf(list + length, sizeof(list) - length,
+					 "%s%u %s%s", length ? ", " : "", left,
+					 types[i]->name, left > 1 ? "s" : "");
+	}
+	if (length)
+		nic_explain(file->nic, "left at %s: %s", when, list);
+}
+
+/* Like the kernel, it gives out the lowest free handle. */
+struct uverbs_object *object_new(struct uverbs_file *file,
+				 const struct uverbs_type *type)
+{
+	uint32_t handle = file->first_free;
+	struct uverbs_object *object;
+
+	while (handle < file->handles_end && file->objects[handle])
+		handle++;
+	if (handle == UVERBS_MAX_HANDLES)
+		return NULL;
+	object = calloc(1, type->size);
+	if (!object)
+		return NULL;
+
+	object->type = type;
+	object->handle = handle;
+	file->objects[handle] = object;
+	file->first_free = handle + 1;
+	file->handles_end = MAX(file->handles_end, handle + 1);
+	return object;
+}
+
+struct uverbs_object *object_find(struct uverbs_file *file, uint16_t type,
+				  uint64_t handle)
+{
+	struct uverbs_object *object;
+
+	if (handle >= file->handles_end)
+		return NULL;
+	object = file->objects[handle];
+	return object && object->type->id == type ? object : NULL;
+}
+
+void object_use(struct uverbs_object *user, struct uverbs_object *used)
+{
+	size_t i = 0;
+
+	while (user->uses[i])
+		i++;
+	user->uses[i] = used;
+	used->users++;
+}
+
+void object_free(struct uverbs_file *file, struct uverbs_object *object)
+{
+	for (size_t i = 0; i < UVERBS_MAX_USES && object->uses[i]; i++)
+		object->uses[i]->users--;
+	memory_release(&object->memory[0]);
+	memory_release(&object->memory[1]);
+	file->objects[object->handle] = NULL;
+	file->first_free = MIN(file->first_free, object->handle);
+	free(object);
+}
+
+void object_destroy(struct uverbs_file *file, struct uverbs_object *object)
+{
+	object->type->destroy(file, object);
+	object_free(file, object);
+}

@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+# libibverbs' private interface changes under one version number. Its headers
+# cannot be compiled before the build has run, so these probes read them.
+function(efa_probe name header pattern)
+  file(READ "${BUILD_INCLUDE}/infiniband/${header}" text)
+  if(text MATCHES "${pattern}")
+    add_definitions(-D${name})
+  endif()
+endfunction()
+
+efa_probe(HAVE_CONTEXT_FD_ARR driver.h "ibv_cmd_get_context\\([^)]*ibv_fd_arr")
+efa_probe(HAVE_CQ_PROV_ATTR driver.h "ibv_cmd_create_cq_ex\\([^)]*prov_attr")
+efa_probe(HAVE_DMABUF_MR_DRIVER driver.h "ibv_cmd_reg_dmabuf_mr\\([^)]*command_buffer")
+efa_probe(HAVE_COMP_CNTR driver.h "ibv_cmd_create_comp_cntr")
+efa_probe(HAVE_PORT_SPEED driver.h "ibv_cmd_query_port_speed")
+efa_probe(HAVE_IN_ORDER_128 verbs.h "DATA_IN_ORDER_ALIGNED_128_BYTES")
+
+rdma_shared_provider(efa libefa.map
+  1 1.7.${PACKAGE_VERSION}
+  ah.c
+  args.c
+  context.c
+  counter.c
+  cq.c
+  event.c
+  mr.c
+  pd.c
+  poll.c
+  qp.c
+  qp_caps.c
+  recv.c
+  ring.c
+  send.c
+  unsignalled.c
+  wq.c
+  wr.c
+)
+
+publish_headers(infiniband efadv.h)
+
+rdma_pkg_config("efa" "libibverbs" "${CMAKE_THREAD_LIBS_INIT}")

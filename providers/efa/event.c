@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A CQ's doorbell: telling the card what was consumed, and arming for events.
+ */
+#include "cq.h"
+
+static void ring_doorbell(struct efa_hw_cq *hw, uint32_t arm)
+{
+	uint32_t sequence = efa_load(&hw->events) & EFA_IO_CQ_DB_SN_MASK;
+
+	hw->reported = hw->consumed;
+	mmio_write32(hw->doorbell, (hw->consumed & EFA_IO_CQ_DB_COUNT_MASK) |
+					   sequence << EFA_IO_CQ_DB_SN_SHIFT |
+					   arm);
+}
+
+void efa_cq_report(struct efa_cq *cq)
+{
+	struct efa_hw_cq *hw;
+
+	efa_for_each_hw_cq(hw, cq)
+		if (hw->doorbell && hw->reported != hw->consumed)
+			ring_doorbell(hw, 0);
+}
+
+static void arm(struct efa_hw_cq *hw)
+{
+	if (!efa_load(&hw->armed))
+		hw->armed_at = hw->consumed;
+	efa_store(&hw->armed, true);
+	if (hw->doorbell)
+		ring_doorbell(hw, EFA_IO_CQ_DB_ARM);
+}
+
+void efa_cq_arm_like_main(struct efa_cq *cq, struct efa_hw_cq *hw)
+{
+	if (efa_load(&cq->main.armed) && !efa_load(&hw->armed))
+		arm(hw);
+}
+
+static int efa_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
+{
+	struct efa_cq *cq = to_efa_cq(ibv);
+	struct efa_hw_cq *hw;
+	bool entered;
+
+	if (unlikely(solicited_only))
+		return efa_refuse(
+			efa_cq_context(cq), EOPNOTSUPP,
+			"EFA has no solicited events; arm with solicited_only = 0");
+	if (unlikely(!ibv->channel || !cq->main.doorbell))
+		return efa_refuse(
+			efa_cq_context(cq), EINVAL,
+			"only a CQ with a completion channel, and not in external memory, can be armed");
+	entered = efa_cq_enter(cq);
+	efa_for_each_hw_cq(hw, cq)
+		arm(hw);
+	efa_cq_leave(cq, entered);
+	return 0;
+}
+
+static bool has_fired(struct efa_cq *cq, const struct efa_hw_cq *hw)
+{
+	uint64_t head;
+
+	if (!efa_load(&hw->armed))
+		return false;
+	for (uint32_t i = 0; i < efa_cq_context(cq)->sub_cqs; i++)
+		if (efa_ring_peek(&hw->rings[i],
+				  efa_load(&hw->rings[i].consumed), &head))
+			return true;
+	return hw->consumed != hw->armed_at;
+}
+
+/*
+ * Each arming carries the count of its hardware CQ's events. An event does not
+ * say which raised it, but any that has had an entry since it was armed owes
+ * one, so the counts come right whichever of them is credited first.
+ */
+static void efa_cq_event(struct ibv_cq *ibv)
+{
+	struct efa_cq *cq = to_efa_cq(ibv);
+	struct efa_hw_cq *hw = efa_load_acquire(&cq->main.next);
+	bool entered = hw && efa_cq_enter(cq);
+
+	while (hw && !has_fired(cq, hw))
+		hw = efa_load(&hw->next);
+	if (!hw)
+		hw = &cq->main;
+	efa_store(&hw->armed, false);
+	atomic_fetch_add_explicit(&hw->events, 1, memory_order_relaxed);
+	efa_cq_leave(cq, entered);
+}
+
+const struct verbs_context_ops efa_event_ops = {
+	.cq_event = efa_cq_event,
+	.req_notify_cq = efa_req_notify_cq,
+};

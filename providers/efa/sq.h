@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * What ibv_post_send and ibv_wr_* share: composing a descriptor as whole words,
+ * storing it in the write-combined ring, and the reasons to refuse one.
+ */
+#ifndef EFA_SQ_H
+#define EFA_SQ_H
+
+#include <string.h>
+
+#include "probe.h"
+#include "qp.h"
+
+/* Where struct efa_io_tx_meta has its fields, in its first two words. */
+enum {
+	EFA_W0_CTRL1_SHIFT = 16,
+	EFA_W0_CTRL2_SHIFT = 24,
+	EFA_W0_QP_SHIFT = 32,
+	EFA_W0_LENGTH_SHIFT = 48,
+	EFA_W1_AH_SHIFT = 32,
+	EFA_W1_CTRL3_SHIFT = 48,
+};
+
+#define EFA_W0_CTRL1(bits) ((uint64_t)(bits) << EFA_W0_CTRL1_SHIFT)
+#define EFA_W0_LENGTH(length) ((uint64_t)(length) << EFA_W0_LENGTH_SHIFT)
+
+enum efa_send_problem {
+	EFA_SEND_FINE,
+	EFA_SEND_FULL,
+	EFA_SEND_STATE,
+	EFA_SEND_OPCODE,
+	EFA_SEND_NOT_ENABLED,
+	EFA_SEND_FLAGS,
+	EFA_SEND_UNSIGNALLED,
+	EFA_SEND_ADDRESS,
+	EFA_SEND_SGES,
+	EFA_SEND_RDMA_SGES,
+	EFA_SEND_LKEY,
+	EFA_SEND_INLINE_SIZE,
+	EFA_SEND_INLINE_RDMA,
+};
+
+/* Logs it, unless the queue is only full, and returns the errno. */
+int efa_send_refuse(struct efa_qp *qp, enum efa_send_problem problem,
+		    uint64_t asked);
+
+/* libibverbs keeps the state, and changes it on a query too. */
+EFA_INLINE bool efa_may_send(const struct efa_qp *qp)
+{
+	return qp->ibv.qp.state == IBV_QPS_RTS ||
+	       qp->ibv.qp.state == IBV_QPS_SQD;
+}
+
+EFA_INLINE bool efa_flags_are_plain(const struct efa_sq *sq, unsigned int flags)
+{
+	return (flags & sq->flag_mask) == sq->flag_value;
+}
+
+/* For flags that are not plain. If they pass, efa_track_post() comes next. */
+EFA_INLINE enum efa_send_problem efa_check_flags(const struct efa_sq *sq,
+						 unsigned int flags)
+{
+	if (flags & ~(IBV_SEND_SIGNALED | IBV_SEND_INLINE))
+		return EFA_SEND_FLAGS;
+	return sq->wq.track ? EFA_SEND_FINE : EFA_SEND_UNSIGNALLED;
+}
+
+/* The low half of the first word, for request number @posted. */
+EFA_INLINE uint32_t efa_control_word(const struct efa_sq *sq, uint32_t posted,
+				     uint32_t id, uint32_t ctrl1)
+{
+	uint32_t ctrl2 =
+		EFA_IO_TX_FIRST | EFA_IO_TX_LAST | EFA_IO_TX_COMP_REQ |
+		(posted & (sq->poster.id_mask + 1) ? EFA_IO_TX_PHASE : 0);
+
+	return id | (ctrl1 | EFA_IO_TX_META_DESC) << EFA_W0_CTRL1_SHIFT |
+	       ctrl2 << EFA_W0_CTRL2_SHIFT;
+}
+
+/* Two words, as struct efa_io_buf has them. */
+EFA_INLINE void efa_put_buf(uint64_t *words, uint32_t key, uint64_t addr,
+			    uint32_t length)
+{
+	words[0] = length | (uint64_t)key << 32;
+	words[1] = addr;
+}
+
+#define efa_read_unaligned(type, from)                 \
+	({                                             \
+		type value_;                           \
+		memcpy(&value_, from, sizeof(value_)); \
+		(uint64_t) value_;                     \
+	})
+
+/* The bytes after the last whole word, read without passing either end. */
+EFA_INLINE uint64_t efa_inline_tail(const uint8_t *data, size_t length)
+{
+	if (!(length % 8))
+		return 0;
+	if (length > 8)
+		return efa_read_unaligned(uint64_t, data + length - 8) >>
+		       (-length * 8 & 63);
+	if (length >= 4)
+		return efa_read_unaligned(uint32_t, data) |
+		       efa_read_unaligned(uint32_t, data + length - 4)
+			       << (length - 4) * 8;
+	return data[0] | data[length / 2] << length / 2 * 8 |
+	       data[length - 1] << (length - 1) * 8;
+}
+
+/*
+ * Fills @count words with the data and then zeroes. A memcpy() would cost a
+ * call, and then a stall when its narrow stores were read back as words.
+ */
+EFA_INLINE void efa_put_inline(uint64_t *words, size_t count, const void *data,
+			       size_t length)
+{
+	uint64_t tail = efa_inline_tail(data, length);
+
+#pragma GCC unroll 12
+	for (size_t i = 0; i < count; i++) {
+		if (length >= (i + 1) * 8) {
+			words[i] = efa_read_unaligned(uint64_t, data + i * 8);
+		} else {
+			words[i] = tail;
+			tail = 0;
+		}
+	}
+}
+
+/* Adds a piece to inline data in @bytes. False if it would pass the limit. */
+EFA_INLINE bool efa_append_inline(const struct efa_sq *sq, void *bytes,
+				  size_t *total, const void *data,
+				  size_t length)
+{
+	if (length > sq->max_inline - *total)
+		return false;
+	if (length)
+		memcpy(bytes + *total, data, length);
+	*total += length;
+	return true;
+}
+
+EFA_INLINE size_t efa_body_words(bool wide)
+{
+	return wide ? EFA_BODY_WORDS_WIDE : EFA_BODY_WORDS;
+}
+
+/* The whole descriptor, in ascending order. The ring is never read. */
+EFA_INLINE void efa_sq_store(const struct efa_sq *sq, uint32_t posted,
+			     const uint64_t *header, const uint64_t *body,
+			     bool wide)
+{
+	size_t size = wide ? EFA_IO_WQE_SIZE_WIDE : EFA_IO_WQE_SIZE;
+	uint8_t *slot = sq->ring + (posted & sq->poster.id_mask) * size;
+	uint64_t first[8] = { header[0], header[1], header[2], 0,
+			      body[0],	 body[1],   body[2],   body[3] };
+
+	mmio_memcpy_x64(slot, first, 64);
+	if (wide)
+		mmio_memcpy_x64(slot + 64, body + EFA_BODY_WORDS, 64);
+}
+
+/* Before descriptor number @posted is stored: rings if the batch is full. */
+EFA_INLINE void efa_sq_keep_batch_limit(struct efa_sq *sq, uint32_t posted)
+{
+	if (likely(posted - sq->rung != sq->max_batch))
+		return;
+	efa_sq_doorbell(sq->doorbell, posted);
+	sq->rung = posted;
+	mmio_wc_start();
+}
+
+/* Rings for what is left, and lets go: a fence drains only its own core. */
+EFA_INLINE void efa_sq_finish(struct efa_sq *sq, uint32_t posted)
+{
+	sq->poster.posted = posted;
+	if (likely(posted != sq->rung)) {
+		sq->rung = posted;
+		efa_sq_doorbell(sq->doorbell, posted);
+	}
+	efa_unlock(&sq->poster.lock);
+}
+
+#endif

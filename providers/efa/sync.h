@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The data path's lock, and every fence that the card needs. */
+#ifndef EFA_SYNC_H
+#define EFA_SYNC_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <util/compiler.h>
+#include <util/mmio.h>
+#include <util/udma_barrier.h>
+
+#define EFA_INLINE static inline __attribute__((always_inline))
+/* Out of line, so that its callers' fast paths need no stack frame. */
+#define EFA_NOINLINE __attribute__((noinline))
+#define EFA_COLD __attribute__((cold, noinline))
+#define EFA_CACHE_ALIGNED __attribute__((aligned(64)))
+
+#define efa_load(ptr) atomic_load_explicit(ptr, memory_order_relaxed)
+#define efa_load_acquire(ptr) atomic_load_explicit(ptr, memory_order_acquire)
+#define efa_store(ptr, v) atomic_store_explicit(ptr, v, memory_order_relaxed)
+#define efa_store_release(ptr, v) \
+	atomic_store_explicit(ptr, v, memory_order_release)
+
+#if defined(__x86_64__) || defined(__i386__)
+#define EFA_X86 1
+#define efa_cpu_relax() __builtin_ia32_pause()
+#else
+#define EFA_X86 0
+#define efa_cpu_relax() atomic_signal_fence(memory_order_seq_cst)
+#endif
+
+/* A spinlock, which an object that one thread uses at a time goes without. */
+struct efa_lock {
+	atomic_uint held;
+	bool needed;
+};
+
+EFA_INLINE void efa_lock(struct efa_lock *lock)
+{
+	if (!lock->needed)
+		return;
+	while (unlikely(
+		atomic_exchange_explicit(&lock->held, 1, memory_order_acquire)))
+		while (efa_load(&lock->held))
+			efa_cpu_relax();
+}
+
+/* Without a lock the store does no harm, and costs less than asking. */
+EFA_INLINE void efa_unlock(struct efa_lock *lock)
+{
+	efa_store_release(&lock->held, 0);
+}
+
+/*
+ * Stores to the write-combined send ring must not overtake the last doorbell.
+ * On x86 the exchange that took the queue's lock has seen to that.
+ */
+EFA_INLINE void efa_sq_fence_after_lock(const struct efa_lock *lock)
+{
+	if (!EFA_X86 || !lock->needed) {
+		mmio_wc_start();
+	}
+}
+
+/* Payload and descriptors first. The doorbell is uncached, so nothing after. */
+EFA_INLINE void efa_sq_doorbell(uint32_t *doorbell, uint32_t posted)
+{
+	mmio_flush_writes();
+	mmio_write32(doorbell, (uint16_t)posted);
+}
+
+EFA_INLINE void efa_rq_doorbell(uint32_t *doorbell, uint32_t descriptors)
+{
+	udma_to_device_barrier();
+	mmio_write32(doorbell, (uint16_t)descriptors);
+}
+
+/*
+ * Orders loads from a completion ring in host memory before what follows: the
+ * phase before the rest, and the rest before its slot is given back. x86 keeps
+ * that order by itself, except in device memory, which poll.c treats apart.
+ */
+EFA_INLINE void efa_cq_read_fence(void)
+{
+	if (EFA_X86)
+		atomic_signal_fence(memory_order_seq_cst);
+	else
+		udma_from_device_barrier();
+}
+
+#endif

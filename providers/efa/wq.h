@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The request ids of a send or receive queue.
+ *
+ * Requests complete in any order, so each carries an id, under which its wr_id
+ * is kept. Free ids go from the poller back to the poster through a ring with
+ * one writer and one reader. Neither ever takes the other's lock, and each has
+ * a cache line of its own.
+ */
+#ifndef EFA_WQ_H
+#define EFA_WQ_H
+
+#include "efa.h"
+
+/* Set in the id of a send whose completion may be hidden or held back. */
+enum {
+	EFA_ID_TRACKED = 1 << 15
+};
+
+/* The poster's half. Its lock guards it. */
+struct efa_poster {
+	struct efa_lock lock;
+	uint32_t posted;
+	uint32_t limit; /* the poller's, as last seen */
+	uint32_t id_mask;
+	uint32_t qp_num;
+	uint16_t *ids;
+	uint64_t *wr_ids;
+};
+
+/* What unsignalled.c knows of a send queue's tracked requests. */
+struct efa_track {
+	uint16_t order; /* a ring of ids in posting order, across the array */
+	uint16_t state; /* of the id that is this element's index */
+};
+
+/* The poller's half. The lock of the queue's CQ guards it. */
+struct efa_wq {
+	/* A completion with these bits needs no more thought; see poll.c. */
+	uint64_t fast_tag;
+	uint16_t *ids;
+	uint64_t *wr_ids;
+	uint32_t id_mask;
+	uint32_t depth;
+	/* How far posted may go. The poster reads it without the lock. */
+	_Atomic uint32_t limit;
+	uint64_t tag; /* the QP number and queue type, as completions have them
+		       */
+	uint64_t birth; /* entries before this place in the ring are stale */
+	uint32_t *read_lengths; /* by id, from the poster; NULL without reads */
+
+	struct efa_track *track; /* NULL if every request must be signalled */
+	_Atomic uint32_t track_head; /* the poster reads it without the lock */
+	_Atomic uint32_t track_tail; /* the poster writes it, under its own */
+	bool releasing; /* the ring's next entry has been taken into account */
+
+	/* Constant between efa_cq_place() and efa_cq_detach() */
+	bool hides;
+	uint32_t share; /* of its hardware CQ's entries */
+	struct efa_hw_cq *hw;
+	struct efa_ring *ring;
+} EFA_CACHE_ALIGNED;
+
+/* Returns 0 or ENOMEM. */
+int efa_wq_init(struct efa_poster *poster, struct efa_wq *wq, uint32_t depth,
+		bool reads);
+void efa_wq_reset(struct efa_poster *poster, struct efa_wq *wq);
+void efa_wq_free(struct efa_wq *wq);
+
+EFA_INLINE bool efa_wq_is_full(struct efa_poster *poster, struct efa_wq *wq,
+			       uint32_t posted)
+{
+	if (likely(posted != poster->limit))
+		return false;
+	poster->limit = efa_load_acquire(&wq->limit);
+	return posted == poster->limit;
+}
+
+/* The id of request number @posted. Until that is counted, it is still free. */
+EFA_INLINE uint32_t efa_wq_take_id(struct efa_poster *poster, uint32_t posted,
+				   uint64_t wr_id)
+{
+	uint32_t id = poster->ids[posted & poster->id_mask];
+
+	poster->wr_ids[id] = wr_id;
+	return id;
+}
+
+/* Frees @id, and returns the wr_id that it stood for. */
+EFA_INLINE uint64_t efa_wq_retire(struct efa_wq *wq, uint32_t id)
+{
+	uint32_t limit = efa_load(&wq->limit);
+	uint64_t wr_id = wq->wr_ids[id];
+
+	wq->ids[limit & wq->id_mask] = id;
+	efa_store_release(&wq->limit, limit + 1);
+	return wr_id;
+}
+
+#endif

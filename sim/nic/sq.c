@@ -34,6 +34,17 @@ static const char *check_phase(struct nic *nic, struct qp *qp,
 	return NULL;
 }
 
+static bool has_wide_lkey(const struct request *request)
+{
+	unsigned int n;
+	const struct efa_io_buf *bufs = request_buffers(request, &n);
+
+	while (n--)
+		if (bufs[n].key > EFA_IO_LKEY_MASK)
+			return true;
+	return false;
+}
+
 /* What no correct provider would write, or NULL. */
 static const char *find_breach(struct nic *nic, const struct request *request)
 {
@@ -62,6 +73,8 @@ static const char *find_breach(struct nic *nic, const struct request *request)
 		room = request->op == EFA_IO_SEND ? EFA_IO_TX_BUFS : 1;
 	if (meta->length > room)
 		return "the descriptor claims more buffers or inline bytes than it holds";
+	if (has_wide_lkey(request))
+		return "reserved bits are set above an lkey";
 	return check_phase(nic, qp, meta);
 }
 

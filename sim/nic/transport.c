@@ -385,17 +385,24 @@ static void rewind_to(struct request *request, const struct flight *flight)
 	request->all_sent = false;
 }
 
+/* A card from before the setting existed does not retry at all. */
+static bool may_retry(const struct nic *nic, const struct request *request)
+{
+	const struct qp *qp = request->qp;
+
+	return qp->attr.srd && nic->model->rnr_retry &&
+	       (qp->params.rnr_retry == RNR_RETRY_FOREVER ||
+		request->rnr_retries < qp->params.rnr_retry);
+}
+
 static void take_answer(struct nic *nic, struct request *request,
 			unsigned int slot, enum verdict verdict)
 {
 	const struct flight *flight = &nic->flights[slot];
-	const struct qp *qp = request->qp;
 
 	note_answer(nic, request);
 	if (verdict == VERDICT_WAIT ||
-	    (verdict == VERDICT_NO_RECEIVE && qp->attr.srd &&
-	     (qp->params.rnr_retry == RNR_RETRY_FOREVER ||
-	      request->rnr_retries < qp->params.rnr_retry))) {
+	    (verdict == VERDICT_NO_RECEIVE && may_retry(nic, request))) {
 		rewind_to(request, flight);
 		retry(nic, request, request->rnr_retries++,
 		      "receiver not ready");

@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+# efa_add_fuzzer(NAME SOURCE... [LIBS LIBRARY...] [RUNS COUNT]
+#                [HOST EFASIM_OPTION...])
+#
+# The test fuzz/NAME builds the program fuzz_NAME with clang, and runs it COUNT
+# times, inside efasim if HOST is given. NAME.dict and the inputs in NAME.seeds/
+# are used if they exist. The ordinary build only compiles the sources.
+function(efa_add_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" RUNS "LIBS;HOST")
+  if(SANITIZE MATCHES fuzzer)
+    efa_test_program(fuzz_${name} ${arg_UNPARSED_ARGUMENTS} LIBS ${arg_LIBS})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    return()
+  endif()
+  add_library(fuzz_${name} OBJECT ${arg_UNPARSED_ARGUMENTS})
+  target_include_directories(fuzz_${name} PRIVATE ..)
+  target_link_libraries(fuzz_${name} PRIVATE ${arg_LIBS})
+  if(NOT arg_RUNS)
+    set(arg_RUNS 1000000)
+  endif()
+  efa_add_test(fuzz/${name} GROUP fuzz STACKS latest TIMEOUT 1800
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run" ${name} ${arg_RUNS} ${arg_HOST})
+endfunction()
+

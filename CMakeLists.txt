@@ -51,7 +51,7 @@ else()
 endif()
 
 add_parts(sim/fabric sim/nic sim/kernel sim/preload sim/launcher sim/pci
-  tools/efa-info)
+  sim/man tools/efa-info)
 
 if(ENABLE_TESTS)
   enable_testing()

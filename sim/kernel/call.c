@@ -13,6 +13,8 @@ void call_explain(struct call *call, int err, const char *format, ...)
 	char why[400];
 	va_list args;
 
+	if (call->is_probe)
+		return;
 	va_start(args, format);
 	vsnprintf(why, sizeof(why), format, args);
 	va_end(args);

@@ -92,6 +92,7 @@ struct call {
 	struct ib_uverbs_attr *attrs; /* our copy, which goes back at the end */
 	unsigned int num_attrs;
 
+	bool is_probe; /* the caller wants a refusal, and no explanation */
 	int reply_error;
 	struct uverbs_object *new_object;
 	struct uverbs_channel *new_channel;

@@ -5,21 +5,27 @@
  */
 #include <errno.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "kernel/identity.h"
 #include "kernel/objects.h"
 
 struct card {
+	LIST_ENTRY(card) entry;
 	struct nic *nic;
 	unsigned int files;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local bool locked_by_me;
+/* Set a little longer than the lock is held, for signal handlers' sake. */
+static _Thread_local volatile bool locked_by_me;
 static int cancel_state;
 
 struct uverbs_file_list uverbs_files;
 static struct card cards[FABRIC_MAX_DEVICES];
+static LIST_HEAD(, card) open_cards;
 
 static struct {
 	struct nic_host *host;
@@ -32,28 +38,23 @@ static struct {
 	void *tap_arg;
 } process;
 
-#define for_each_open_card(card)                            \
-	for (struct card * (card) = cards;                  \
-	     (card) < cards + FABRIC_MAX_DEVICES; (card)++) \
-		if ((card)->nic)
-
 /* A thread cannot be cancelled inside the real kernel either. */
 void uverbs_lock(void)
 {
 	int state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	locked_by_me = true;
 	pthread_mutex_lock(&lock);
 	cancel_state = state;
-	locked_by_me = true;
 }
 
 void uverbs_unlock(void)
 {
 	int state = cancel_state;
 
-	locked_by_me = false;
 	pthread_mutex_unlock(&lock);
+	locked_by_me = false;
 	pthread_setcancelstate(state, NULL);
 }
 
@@ -96,6 +97,7 @@ static int card_open(struct card *card)
 	if (!card->nic)
 		return errno;
 
+	LIST_INSERT_HEAD(&open_cards, card, entry);
 	nic_set_stopped(card->nic, process.stopped);
 	nic_set_tap(card->nic, process.tap, process.tap_arg);
 	if (process.own_faults)
@@ -135,6 +137,7 @@ void card_detach(struct uverbs_file *file)
 	event_unlock();
 	if (--card->files)
 		return;
+	LIST_REMOVE(card, entry);
 	nic_close(card->nic);
 	card->nic = NULL;
 }
@@ -144,6 +147,36 @@ int card_command_fault(void)
 	if (++process.commands != process.faults.command_nth)
 		return 0;
 	return process.faults.command_errno;
+}
+
+/* What follows "CARD: " in @line, or NULL. */
+static const char *text_about(const struct card *card, const char *line)
+{
+	char name[UVERBS_NAME_SIZE], tag[sizeof(name) + 2];
+	const char *found;
+
+	uverbs_name(nic_host_config(process.host), card - cards, name);
+	snprintf(tag, sizeof(tag), "%s: ", name);
+	found = strstr(line, tag);
+	return found ? found + strlen(tag) : NULL;
+}
+
+void uverbs_explain(const char *line)
+{
+	struct card *card;
+	const char *text = NULL;
+
+	uverbs_lock();
+	LIST_FOREACH(card, &open_cards, entry) {
+		text = text_about(card, line);
+		if (text) {
+			nic_explain(card->nic, "provider: %s", text);
+			break;
+		}
+	}
+	uverbs_unlock();
+	if (!text)
+		dprintf(STDERR_FILENO, "efasim: %s\n", line);
 }
 
 /* Inherited files stay in the table, where the hooks find the provider. */
@@ -157,12 +190,14 @@ void uverbs_after_fork(void)
 	LIST_FOREACH(file, &uverbs_files, entry)
 		file->nic = NULL;
 	LIST_INIT(&uverbs_files);
+	LIST_INIT(&open_cards);
 	memset(cards, 0, sizeof(cards));
 	process.commands = 0;
 }
 
 void uverbs_at_exit(void)
 {
+	struct card *card;
 	struct uverbs_file *file;
 
 	/* A signal handler may call exit() in the middle of a command. */
@@ -172,46 +207,57 @@ void uverbs_at_exit(void)
 	uverbs_lock();
 	LIST_FOREACH(file, &uverbs_files, entry)
 		objects_report(file, "exit");
-	for_each_open_card(card) nic_flush_reports(card->nic);
+	LIST_FOREACH(card, &open_cards, entry)
+		nic_flush_reports(card->nic);
 	uverbs_unlock();
 }
 
 void uverbs_set_stopped(bool stopped)
 {
+	struct card *card;
+
 	uverbs_lock();
 	process.stopped = stopped;
-	for_each_open_card(card) nic_set_stopped(card->nic, stopped);
+	LIST_FOREACH(card, &open_cards, entry)
+		nic_set_stopped(card->nic, stopped);
 	uverbs_unlock();
 }
 
 void uverbs_step(bool saw_every_doorbell)
 {
+	struct card *card;
 	bool progress;
 
 	uverbs_lock();
 	do {
 		progress = false;
-		for_each_open_card(card) progress |=
-			nic_step(card->nic, saw_every_doorbell);
+		LIST_FOREACH(card, &open_cards, entry)
+			progress |= nic_step(card->nic, saw_every_doorbell);
 	} while (progress);
 	uverbs_unlock();
 }
 
 void uverbs_set_faults(const struct nic_faults *faults)
 {
+	struct card *card;
+
 	uverbs_lock();
 	process.faults = *faults;
 	process.own_faults = true;
 	process.commands = 0;
-	for_each_open_card(card) nic_set_faults(card->nic, faults);
+	LIST_FOREACH(card, &open_cards, entry)
+		nic_set_faults(card->nic, faults);
 	uverbs_unlock();
 }
 
 void uverbs_set_tap(efasim_tap_fn *fn, void *arg)
 {
+	struct card *card;
+
 	uverbs_lock();
 	process.tap = fn;
 	process.tap_arg = arg;
-	for_each_open_card(card) nic_set_tap(card->nic, fn, arg);
+	LIST_FOREACH(card, &open_cards, entry)
+		nic_set_tap(card->nic, fn, arg);
 	uverbs_unlock();
 }

@@ -167,12 +167,12 @@ void channel_withdraw(struct uverbs_cq *cq)
 	int unread = 0;
 
 	event_lock();
-	if (is_connected(channel))
+	if (cq->events && is_connected(channel))
 		ioctl(channel->our_fd, FIONREAD, &unread);
-	for (size_t n = unread / sizeof(event); n && cq->events; n--) {
+	for (size_t n = unread / sizeof(event); n; n--) {
 		if (read(channel->our_fd, &event, sizeof(event)) < 0)
 			break;
-		if (event.cq_handle == cq->user_handle)
+		if (cq->events && event.cq_handle == cq->user_handle)
 			cq->events--;
 		else
 			queue(channel, &event, sizeof(event));

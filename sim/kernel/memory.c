@@ -209,9 +209,6 @@ static int map_dmabuf(struct call *call, const struct abi_buffer *buffer,
 	struct stat st;
 	int err;
 
-	/* Programs pass -1 to learn whether the kernel takes dma-bufs. */
-	if (buffer->fd < 0)
-		return EBADF;
 	if (fstat(buffer->fd, &st))
 		return refuse(call, EBADF, "descriptor %d is not open",
 			      buffer->fd);

@@ -75,6 +75,8 @@ static int reg_mr(struct call *call, const struct mr_request *req)
 	struct uverbs_object *mr;
 	int err;
 
+	/* Programs pass -1 to learn whether the kernel takes dma-bufs. */
+	call->is_probe = req->buffer.fd < 0;
 	if ((req->buffer.addr ^ req->iova) % page_size())
 		return refuse(call, EINVAL,
 			      "iova %#" PRIx64 " and the memory must have the "

@@ -38,6 +38,9 @@ int uverbs_ioctl(int fd, void *header);
 /* Frees what @fd stands for, if anything. The caller then closes it. */
 void uverbs_release(int fd);
 
+/* Passes a line of a provider's log to the card that it names, to explain. */
+void uverbs_explain(const char *line);
+
 void uverbs_after_fork(void); /* in the child */
 void uverbs_at_exit(void);
 

@@ -14,7 +14,8 @@
 #define PRELOAD "efasim/libefasim_preload.so"
 /* What we added to LD_PRELOAD, for an efasim inside this one to take out. */
 #define ADDED_VARIABLE "EFASIM_PRELOADED"
-#define LOG_VARIABLE "VERBS_LOG_LEVEL"
+#define LOG_FILE "VERBS_LOG_FILE"
+#define LOG_LEVEL "VERBS_LOG_LEVEL"
 #define LOG_WARNINGS "2"
 
 static bool find_in(char found[PATH_MAX], const char *dir, const char *name)
@@ -35,17 +36,18 @@ static bool is_stock(const char *path)
 /* A build keeps its libraries in ../lib, and an installation where it says. */
 static void find_preload(char preload[PATH_MAX], char libdir[PATH_MAX])
 {
+	static const char *const places[] = { "../lib", EFASIM_BIN_TO_LIB };
 	char self[PATH_MAX];
 	const char *bindir;
 
 	if (!realpath("/proc/self/exe", self))
 		die("cannot find this program: /proc/self/exe: %m");
 	bindir = dirname(self);
-	if (!(find_in(libdir, bindir, "../lib") &&
-	      find_in(preload, libdir, PRELOAD)) &&
-	    !(find_in(libdir, bindir, EFASIM_BIN_TO_LIB) &&
-	      find_in(preload, libdir, PRELOAD)))
-		die("%s/" EFASIM_BIN_TO_LIB "/" PRELOAD " is missing", bindir);
+	for (size_t i = 0; i < sizeof(places) / sizeof(places[0]); i++)
+		if (find_in(libdir, bindir, places[i]) &&
+		    find_in(preload, libdir, PRELOAD))
+			return;
+	die("%s/" EFASIM_BIN_TO_LIB "/" PRELOAD " is missing", bindir);
 }
 
 void libraries_find(struct libraries *libraries, const char *provider)
@@ -131,15 +133,35 @@ static void add_library(const char *path, const char *folder, const char *link)
 	set_joined(ADDED_VARIABLE, getenv(ADDED_VARIABLE), path);
 }
 
+static void set_to_file(const char *name, const char *folder, const char *file)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", folder, file);
+	set_joined(name, path, NULL);
+}
+
+/* A release build of libibverbs logs only when it is given a file as well. */
+static void set_log(const char *folder, bool quiet)
+{
+	const char *outer = getenv(HANDOVER_VARIABLE);
+	const char *file = getenv(LOG_FILE);
+
+	if (file && !(outer && !strncmp(file, outer, strlen(outer))))
+		return;
+	if (quiet) {
+		unsetenv(LOG_FILE);
+		return;
+	}
+	set_to_file(LOG_FILE, folder, HANDOVER_LOG);
+	if (!getenv(LOG_LEVEL))
+		set_joined(LOG_LEVEL, LOG_WARNINGS, NULL);
+}
+
 void environment_set(const struct libraries *libraries, const char *folder,
 		     bool quiet)
 {
-	char sysfs[HANDOVER_FOLDER_SIZE + sizeof("/sys")];
-
-	if (quiet && getenv(HANDOVER_VARIABLE))
-		unsetenv(LOG_VARIABLE);
-	if (!quiet && !getenv(LOG_VARIABLE))
-		set_joined(LOG_VARIABLE, LOG_WARNINGS, NULL);
+	set_log(folder, quiet);
 
 	forget_outer_host();
 	add_library(EFASIM_SANITIZER, folder, "sanitizer");
@@ -154,7 +176,6 @@ void environment_set(const struct libraries *libraries, const char *folder,
 	set_joined("ASAN_OPTIONS", "verify_asan_link_order=0",
 		   getenv("ASAN_OPTIONS"));
 
-	snprintf(sysfs, sizeof(sysfs), "%s/sys", folder);
-	set_joined("SYSFS_PATH", sysfs, NULL);
+	set_to_file("SYSFS_PATH", folder, "sys");
 	set_joined(HANDOVER_VARIABLE, folder, NULL);
 }

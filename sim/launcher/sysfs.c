@@ -75,6 +75,8 @@ static void put_pci(const char *dir, unsigned int id)
 {
 	put(dir, "vendor", TEXT("0x%04x", NIC_PCI_VENDOR));
 	put(dir, "device", TEXT("0x%04x", id));
+	put(dir, "subsystem_vendor", TEXT("0x%04x", NIC_PCI_VENDOR));
+	put(dir, "subsystem_device", TEXT("0x%04x", id));
 	put(dir, "class", "0x020000");
 	put(dir, "modalias",
 	    TEXT("pci:v%08Xd%08Xsv%08Xsd%08Xbc02sc00i00", NIC_PCI_VENDOR, id,

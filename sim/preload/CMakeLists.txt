@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_library(efasim_preload SHARED
-  control.c hooks.c open.c paths.c process.c socket.c stat.c)
+  control.c hooks.c log.c open.c paths.c process.c socket.c stat.c)
 target_link_libraries(efasim_preload PRIVATE efasim_kernel ${CMAKE_DL_LIBS})
 set_target_properties(efasim_preload PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/efasim")

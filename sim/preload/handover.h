@@ -8,6 +8,7 @@
 #define HANDOVER_VARIABLE "EFASIM_HOST" /* names the folder */
 #define HANDOVER_FILE "config" /* holds a struct handover */
 #define HANDOVER_PROVIDERS "providers" /* gains a path for each context */
+#define HANDOVER_LOG "log" /* what is written there is explained */
 
 /* Card N sits in slot N of this bus, in the folder's copy of sysfs. */
 #define HANDOVER_PCI_BUS "sys/devices/pci0000:ef"

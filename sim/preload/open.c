@@ -139,8 +139,12 @@ EXPORT(__open64_2, wrap_open_2);
 static FILE *wrap_fopen(const char *path, const char *mode)
 {
 	struct path_buffer buffer;
-	FILE *file = NEXT(fopen)(redirect(path, &buffer), mode);
+	FILE *file;
 
+	if (is_log_path(path))
+		return log_open();
+
+	file = NEXT(fopen)(redirect(path, &buffer), mode);
 	if (file)
 		refresh_counter(fileno(file), path);
 	return file;

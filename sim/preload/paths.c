@@ -54,44 +54,44 @@ int device_of_path(const char *path)
 	return -1;
 }
 
-/* A wrapper that only redirects its argument @path. */
-#define REDIRECT(type, name, parameters, arguments) \
-	static type wrap_##name parameters          \
-	{                                           \
-		struct path_buffer buffer;          \
-                                                    \
-		path = redirect(path, &buffer);     \
-		return NEXT(name) arguments;        \
-	}                                           \
+/* A wrapper that only redirects @path, and passes on the arguments. */
+#define REDIRECT(type, name, parameters, ...)   \
+	static type wrap_##name parameters      \
+	{                                       \
+		struct path_buffer buffer;      \
+                                                \
+		path = redirect(path, &buffer); \
+		return NEXT(name)(__VA_ARGS__); \
+	}                                       \
 	EXPORT(name, wrap_##name)
 
 typedef int scan_filter(const struct dirent *);
 typedef int scan_order(const struct dirent **, const struct dirent **);
 
 /* clang-format off */
-REDIRECT(int, access, (const char *path, int mode), (path, mode));
-REDIRECT(int, euidaccess, (const char *path, int mode), (path, mode));
+REDIRECT(int, access, (const char *path, int mode), path, mode);
+REDIRECT(int, euidaccess, (const char *path, int mode), path, mode);
 EXPORT(eaccess, wrap_euidaccess);
 REDIRECT(int, faccessat, (int dir, const char *path, int mode, int flags),
-	 (dir, path, mode, flags));
-REDIRECT(int, chdir, (const char *path), (path));
-REDIRECT(DIR *, opendir, (const char *path), (path));
+	 dir, path, mode, flags);
+REDIRECT(int, chdir, (const char *path), path);
+REDIRECT(DIR *, opendir, (const char *path), path);
 REDIRECT(int, scandir, (const char *path, struct dirent ***list,
 			scan_filter *filter, scan_order *order),
-	 (path, list, filter, order));
+	 path, list, filter, order);
 EXPORT(scandir64, wrap_scandir);
 REDIRECT(ssize_t, readlink, (const char *path, char *to, size_t size),
-	 (path, to, size));
+	 path, to, size);
 REDIRECT(ssize_t, readlinkat, (int dir, const char *path, char *to, size_t size),
-	 (dir, path, to, size));
-REDIRECT(char *, realpath, (const char *path, char *to), (path, to));
-REDIRECT(char *, canonicalize_file_name, (const char *path), (path));
+	 dir, path, to, size);
+REDIRECT(char *, realpath, (const char *path, char *to), path, to);
+REDIRECT(char *, canonicalize_file_name, (const char *path), path);
 REDIRECT(ssize_t, getxattr,
 	 (const char *path, const char *name, void *to, size_t size),
-	 (path, name, to, size));
+	 path, name, to, size);
 REDIRECT(ssize_t, lgetxattr,
 	 (const char *path, const char *name, void *to, size_t size),
-	 (path, name, to, size));
+	 path, name, to, size);
 /* clang-format on */
 
 /* What _FORTIFY_SOURCE makes of realpath(). */

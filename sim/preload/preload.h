@@ -47,6 +47,10 @@ const char *redirect(const char *path, struct path_buffer *buffer);
 /* The N of /dev/infiniband/uverbsN, or -1. */
 int device_of_path(const char *path);
 
+/* log.c */
+bool is_log_path(const char *path);
+FILE *log_open(void);
+
 /* hooks.c */
 extern const struct uverbs_watcher hook_installer;
 

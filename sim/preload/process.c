@@ -45,7 +45,7 @@ static void find_folder(void)
 	const char *name = secure_getenv(HANDOVER_VARIABLE);
 
 	if (name && strlen(name) < sizeof(folder))
-		memcpy(folder, name, strlen(name));
+		memcpy(folder, name, strlen(name) + 1);
 }
 
 const char *preload_folder(void)

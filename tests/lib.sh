@@ -14,6 +14,7 @@ FABRIC=test-$$-$RANDOM
 PROVIDER=${PROVIDER:-ours}
 HOST_TIMEOUT=${HOST_TIMEOUT:-100}
 declare -A host_pids=()
+run_as=()
 
 clean_up() {
 	local pid
@@ -46,12 +47,19 @@ wait_until() {
 	done
 }
 
+# From now on, root runs its hosts as nobody. They keep the right to read, since
+# the build may lie in root's home.
+use_ordinary_user() {
+	((EUID)) || run_as=(setpriv --reuid 65534 --regid 65534 --clear-groups
+		--inh-caps +dac_read_search --ambient-caps +dac_read_search)
+}
+
 # start_host NAME [OPTION...] -- COMMAND...: in the background, with --stats.
 start_host() {
 	local name=$1
 	shift
-	timeout --kill-after=5 "$HOST_TIMEOUT" efasim --provider "$PROVIDER" \
-		--fabric "$FABRIC" --stats "$@" \
+	timeout --kill-after=5 "$HOST_TIMEOUT" "${run_as[@]}" efasim \
+		--provider "$PROVIDER" --fabric "$FABRIC" --stats "$@" \
 		>"$WORK/$name.out" 2>"$WORK/$name.err" &
 	host_pids[$name]=$!
 }

@@ -179,17 +179,23 @@ void uverbs_explain(const char *line)
 		dprintf(STDERR_FILENO, "efasim: %s\n", line);
 }
 
-/* Inherited files stay in the table, where the hooks find the provider. */
+/*
+ * Inherited files stay in the table, where the hooks find the provider, and on
+ * a list, lest the program's leak checker blame the program for them.
+ */
 void uverbs_after_fork(void)
 {
+	static struct uverbs_file_list inherited;
 	struct uverbs_file *file;
 
 	pthread_mutex_init(&lock, NULL);
 	event_after_fork();
 	memory_after_fork();
-	LIST_FOREACH(file, &uverbs_files, entry)
-		file->nic = NULL;
-	LIST_INIT(&uverbs_files);
+	while ((file = LIST_FIRST(&uverbs_files))) {
+		LIST_REMOVE(file, entry);
+		LIST_INSERT_HEAD(&inherited, file, entry);
+		file->inherited = true;
+	}
 	LIST_INIT(&open_cards);
 	memset(cards, 0, sizeof(cards));
 	process.commands = 0;

@@ -55,7 +55,7 @@ static void forget_fd(int fd)
 	struct uverbs_file *file = uverbs_fds[fd];
 
 	uverbs_fds[fd] = NULL;
-	if (!file || !file->nic)
+	if (!file || file->inherited)
 		return;
 
 	if (fd == file->fd) {

@@ -272,7 +272,7 @@ int uverbs_ioctl(int fd, void *header)
 	file = file_find(fd);
 	if (!file || !file_is(fd, &file->id)) {
 		err = ENOTTY;
-	} else if (!file->nic) {
+	} else if (file->inherited) {
 		if (!nic_host_config(file->host)->quiet)
 			fputs("efasim: a child of fork() cannot give commands "
 			      "on its parent's context; open the card again\n",

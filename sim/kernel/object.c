@@ -36,10 +36,16 @@ int objects_init(struct uverbs_file *file)
 
 void objects_free(struct uverbs_file *file)
 {
-	for (size_t i = 0; types[i]; i++)
-		for (uint32_t handle = 0; handle < file->handles_end; handle++)
-			if (object_find(file, types[i]->id, handle))
-				object_destroy(file, file->objects[handle]);
+	struct uverbs_object *object, *next;
+
+	for (size_t i = 0; types[i]; i++) {
+		for (object = LIST_FIRST(&file->all_objects); object;
+		     object = next) {
+			next = LIST_NEXT(object, entry);
+			if (object->type == types[i])
+				object_destroy(file, object);
+		}
+	}
 	if (file->objects)
 		munmap(file->objects, TABLE_SIZE);
 }
@@ -53,10 +59,11 @@ void objects_report(struct uverbs_file *file, const char *when)
 		return;
 
 	for (size_t i = 0; types[i]; i++) {
+		struct uverbs_object *object;
 		unsigned int left = 0;
 
-		for (uint32_t handle = 0; handle < file->handles_end; handle++)
-			left += !!object_find(file, types[i]->id, handle);
+		LIST_FOREACH(object, &file->all_objects, entry)
+			left += object->type == types[i];
 		if (left)
 			length +=
 				snprintf(list + length, sizeof(list) - length,
@@ -84,6 +91,7 @@ struct uverbs_object *object_new(struct uverbs_file *file,
 
 	object->type = type;
 	object->handle = handle;
+	LIST_INSERT_HEAD(&file->all_objects, object, entry);
 	file->objects[handle] = object;
 	file->first_free = handle + 1;
 	file->handles_end = MAX(file->handles_end, handle + 1);
@@ -117,6 +125,7 @@ void object_free(struct uverbs_file *file, struct uverbs_object *object)
 		object->uses[i]->users--;
 	memory_release(&object->memory[0]);
 	memory_release(&object->memory[1]);
+	LIST_REMOVE(object, entry);
 	file->objects[object->handle] = NULL;
 	file->first_free = MIN(file->first_free, object->handle);
 	free(object);

@@ -50,6 +50,7 @@ struct uverbs_type {
 
 /* The first member of every kind of object. */
 struct uverbs_object {
+	LIST_ENTRY(uverbs_object) entry;
 	const struct uverbs_type *type;
 	uint32_t handle;
 	uint32_t number; /* the card's name for it */
@@ -105,7 +106,8 @@ struct uverbs_file {
 	uint32_t device;
 	struct nic_host *host;
 	const struct nic_model *model;
-	struct nic *nic; /* NULL in a child of the owner */
+	struct nic *nic;
+	bool inherited; /* through fork(): its nic must be left alone */
 
 	bool has_context;
 	uint16_t uarn;
@@ -113,6 +115,7 @@ struct uverbs_file {
 	uint64_t scratch; /* the offset that user memory is copied through */
 	uint64_t size; /* offsets are never reused, so stale maps do no harm */
 
+	LIST_HEAD(, uverbs_object) all_objects;
 	struct uverbs_object **objects; /* by handle */
 	uint32_t first_free, handles_end;
 	LIST_HEAD(, uverbs_channel) channels;

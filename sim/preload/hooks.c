@@ -31,7 +31,7 @@ static int hook_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr,
 	struct uverbs_file *file = file_of(qp->context);
 	int err = file->provider.post_send(qp, wr, bad);
 
-	if (file->nic)
+	if (!file->inherited)
 		nic_posted(file->nic);
 	return err;
 }
@@ -43,7 +43,7 @@ static int hook_wr_complete(struct ibv_qp_ex *ibqp)
 		(struct uverbs_qp *)file->objects[ibqp->qp_base.handle];
 	int err = qp->wr_complete(ibqp);
 
-	if (file->nic)
+	if (!file->inherited)
 		nic_posted(file->nic);
 	return err;
 }
@@ -53,7 +53,7 @@ static int hook_req_notify_cq(struct ibv_cq *cq, int solicited_only)
 	struct uverbs_file *file = file_of(cq->context);
 	int err = file->provider.req_notify_cq(cq, solicited_only);
 
-	if (file->nic && !err)
+	if (!file->inherited && !err)
 		nic_armed(cq_of(file, cq->handle)->nic_cq);
 	return err;
 }
@@ -65,7 +65,7 @@ static int hook_poll_cq(struct ibv_cq *ibcq, int wanted, struct ibv_wc *wc)
 	uint64_t mark;
 	int got;
 
-	if (!file->nic)
+	if (file->inherited)
 		return file->provider.poll_cq(ibcq, wanted, wc);
 
 	cq = cq_of(file, ibcq->handle)->nic_cq;
@@ -83,7 +83,7 @@ static int hook_start_poll(struct ibv_cq_ex *ibcq,
 	uint64_t mark;
 	int err;
 
-	if (!file->nic)
+	if (file->inherited)
 		return cq->start_poll(ibcq, attr);
 
 	mark = nic_poll_begin(cq->nic_cq);
@@ -112,7 +112,7 @@ static void hook_end_poll(struct ibv_cq_ex *ibcq)
 	struct poll_batch batch = cq->batch;
 
 	cq->end_poll(ibcq);
-	if (file->nic)
+	if (!file->inherited)
 		nic_poll_end(cq->nic_cq, batch.mark, batch.got, batch.drained);
 }
 

@@ -4,6 +4,8 @@
 # efasim is invisible between a command and its caller, and leaves nothing.
 # shellcheck disable=SC2016 source=tests/lib.sh
 . "$EFA_SOURCE/tests/lib.sh"
+# In a sanitized build the tools get a leak checker too, and they do leak.
+export LSAN_OPTIONS=detect_leaks=0
 sim=(efasim --fabric "$FABRIC")
 
 start_host status --seed 41 -- sh -c 'exit 7'

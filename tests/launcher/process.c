@@ -175,7 +175,7 @@ static void child_opens_its_own_card(void **state)
 			 errno == EACCES);
 		loop_open(&own);
 		RIG_MUST(own.ep.qp->qp_num != parent->ep.qp->qp_num);
-		RIG_MUST(!ibv_close_device(parent->card.context));
+		RIG_MUST(!close(parent->card.context->cmd_fd));
 		loop_exchange(&own.ep);
 		loop_close(&own);
 		exit(0);

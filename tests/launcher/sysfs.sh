@@ -4,6 +4,8 @@
 # Everyday tools find the cards in /sys, /dev and netlink.
 # shellcheck disable=SC2016 source=tests/lib.sh
 . "$EFA_SOURCE/tests/lib.sh"
+# In a sanitized build the tools get a leak checker too, and they do leak.
+export LSAN_OPTIONS=detect_leaks=0
 
 run_host tools --devices 2 --model 0xefa3 -- bash -ec '
 	card=/sys/class/infiniband/efa1

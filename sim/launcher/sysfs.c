@@ -3,6 +3,7 @@
  * The host's part of /sys and /dev, laid out as the kernel does it, with real
  * links: programs resolve them to find a card's PCI address.
  */
+#include <glob.h>
 #include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
@@ -140,16 +141,35 @@ static void put_node(const char *pci, const char *name, uint32_t device)
 	folder_write(TEXT("dev/infiniband/%s", node), NULL, 0);
 }
 
+/*
+ * Our list of PCI devices replaces the machine's, so it has those too. Programs
+ * look a card up in it through hwloc, and some crash if it is not there.
+ */
+static void put_other_pci(void)
+{
+	glob_t found;
+
+	if (glob("/sys/bus/pci/devices/*", 0, NULL, &found))
+		return;
+	for (char **path = found.gl_pathv; *path; path++)
+		if (!handover_is_card_address(basename(*path)))
+			folder_link(*path + 1, *path);
+	globfree(&found);
+}
+
 void sysfs_create(const struct nic_host *host)
 {
 	const struct nic_config *config = nic_host_config(host);
 
 	put("sys/class/infiniband_verbs", "abi_version",
 	    TEXT("%d", IB_USER_VERBS_ABI_VERSION));
+	put_other_pci();
 
 	for (uint32_t device = 0; device < config->devices; device++) {
-		const char *slot = TEXT(HANDOVER_PCI_SLOT "%02x.0", device);
-		const char *pci = TEXT(HANDOVER_PCI_BUS "/%s", slot);
+		const char *bus =
+			device ? HANDOVER_PCI_SPARE_BUS : HANDOVER_PCI_NULL_BUS;
+		const char *slot = TEXT("%s:%02x.0", bus, device);
+		const char *pci = TEXT(HANDOVER_PCI_ROOT "%s/%s", bus, slot);
 		char name[UVERBS_NAME_SIZE];
 
 		uverbs_name(config, device, name);

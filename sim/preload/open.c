@@ -29,7 +29,6 @@ static int counter_named(const char *path)
 /* The card in whose sysfs folder @fd lies, however it was reached, or -1. */
 static int device_of_attribute(int fd)
 {
-	static const char cards[] = HANDOVER_PCI_BUS "/" HANDOVER_PCI_SLOT;
 	const char *folder = preload_folder();
 	char link[32], path[512] = "";
 	const char *rest;
@@ -39,8 +38,9 @@ static int device_of_attribute(int fd)
 		return -1;
 	/* /dev/shm may be a link, so only the folder's own name is sure. */
 	rest = strstr(path, strrchr(folder, '/') ?: folder);
-	rest = rest ? strstr(rest, cards) : NULL;
-	return rest ? (int)strtol(rest + strlen(cards), NULL, 16) : -1;
+	rest = rest ? strstr(rest, "/infiniband/") : NULL;
+	/* The card's PCI address comes just before, and ends in its slot. */
+	return rest ? (int)strtol(rest - strlen("00.0"), NULL, 16) : -1;
 }
 
 /* A counter's file is empty; its reader gets a private one with the value. */

@@ -24,13 +24,21 @@ static const char *below(const char *path, const char *folder)
 	return *path == '/' || !*path ? path + strspn(path, "/") : NULL;
 }
 
+/* The list of PCI devices, or a card in it; not the machine's own devices. */
+static bool is_our_pci(const char *path)
+{
+	const char *slot = below(path, "/sys/bus/pci/devices");
+
+	return slot && (!*slot || handover_is_card_address(slot));
+}
+
 const char *redirect(const char *path, struct path_buffer *buffer)
 {
 	const char *folder;
 
 	if (!path || !(below(path, "/sys/class/infiniband") ||
 		       below(path, "/sys/class/infiniband_verbs") ||
-		       below(path, "/dev/infiniband")))
+		       below(path, "/dev/infiniband") || is_our_pci(path)))
 		return path;
 
 	folder = preload_folder();

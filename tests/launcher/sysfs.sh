@@ -28,6 +28,15 @@ assert_output tools.out "^1: efa1: .*node_guid $guid "
 assert_output tools.out '^link efa1/1 state ACTIVE physical_state LINK_UP'
 refute_output tools.err '^(ls|cat|bash)'
 
+# The PCI bus has the cards and the machine's own devices. A launcher outside
+# efasim knows no card, so the first has the address that means "unknown".
+run_host pci --devices 2 -- sh -c 'cd /sys/bus/pci/devices && grep . */vendor'
+assert_output pci.out '^0000:00:00\.0/vendor:0x1d0f$'
+assert_output pci.out '^0000:ef:01\.0/vendor:0x1d0f$'
+for device in /sys/bus/pci/devices/*; do
+	[[ ! -e $device ]] || assert_output pci.out "^${device##*/}/"
+done
+
 # libibverbs sees the same through netlink as through sysfs alone.
 for netlink in 0 1; do
 	run_host "netlink$netlink" --devices 3 --set netlink=$netlink -- \

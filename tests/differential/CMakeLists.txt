@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#
+# Tests that hold our provider against the stock one.
+if(NOT TARGET efa)
+  return()
+endif()
+
+efa_test_program(transcript transcript.c LIBS rig)
+target_include_directories(transcript PRIVATE "${PROJECT_SOURCE_DIR}/providers/efa")
+efa_add_test(differential/requests COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/requests"
+  $<TARGET_FILE:transcript>)
+efa_add_test(differential/abi STACKS latest COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/abi"
+  $<TARGET_FILE:efa> "${PUBLIC_INCLUDE}")

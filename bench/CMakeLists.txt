@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
 # The programs behind bench/run, and the tests that keep them honest.
-if(NOT TARGET rig)
+# A sanitizer would stand where heap.c does.
+if(NOT TARGET rig OR SANITIZE)
   return()
 endif()
 
@@ -15,11 +16,31 @@ target_link_libraries(bench_measure PUBLIC rig)
 add_library(bench_floor SHARED floor.c)
 target_link_libraries(bench_floor PRIVATE ibverbs_headers)
 
-add_executable(bench_datapath datapath.c phases.c rows.c threads.c traffic.c)
-target_link_libraries(bench_datapath PRIVATE bench_measure bench_floor)
+add_library(bench_traffic STATIC phases.c rows.c traffic.c)
+target_link_libraries(bench_traffic PUBLIC bench_measure bench_floor)
 # The table of rows names only what differs from the defaults.
 set_source_files_properties(rows.c PROPERTIES
   COMPILE_OPTIONS -Wno-missing-field-initializers)
 
+add_executable(bench_datapath datapath.c threads.c)
+target_link_libraries(bench_datapath PRIVATE bench_traffic)
+
+add_executable(bench_control control.c heap.c)
+add_executable(bench_network network.c)
+add_executable(bench_tcp tcp.c)
+foreach(program control network tcp)
+  target_link_libraries(bench_${program} PRIVATE bench_measure)
+endforeach()
+
 file(GENERATE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/stack" CONTENT
   "${STOCK_LIBEFA}\n${RDMA_CORE_RELEASE}\n${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}\n")
+
+efa_test_program(bench_test_datapath test_datapath.c heap.c LIBS bench_traffic)
+foreach(model 0xefa0 0xefa4)
+  efa_add_test(bench/datapath-${model} COMMAND $<TARGET_FILE:efasim>
+    --fabric bench-${EFA_STACK}-${model} --model ${model} --seed 1 --check --quiet
+    --set rdma_write=1 --set inline_buf_size_ex=80 --set max_qp=512
+    -- $<TARGET_FILE:bench_test_datapath> $<TARGET_FILE:efa>)
+endforeach()
+efa_add_test(bench/run STACKS latest
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/test_run.sh")

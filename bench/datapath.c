@@ -28,74 +28,32 @@ static void evict_caches(void)
 }
 
 /* Runs @phase, and returns the nanoseconds that count for the row. */
-static uint64_t timed(struct traffic *t, enum phase phase)
+static double timed(struct traffic *t, enum phase phase)
 {
 	bool counts = t->row.timed & phase;
-	uint64_t start, end;
+	uint64_t start;
 
 	if (counts && t->row.cold)
 		evict_caches();
-	if (probe_begin)
-		probe_begin(t->row.name);
 	start = now_ns();
 	phase_run(t, phase);
-	end = now_ns();
-	if (probe_end)
-		probe_end(t->requests);
-	return counts ? end - start : 0;
+	return counts ? now_ns() - start : 0;
 }
 
-static uint64_t if_timed(struct traffic *t, enum phase phase)
-{
-	return t->row.timed & phase ? timed(t, phase) : 0;
-}
-
-static double card_trial(void *arg)
-{
-	struct traffic *t = arg;
-	bool receives = traffic_uses_receives(t);
-	double ns = if_timed(t, EMPTY_POLL);
-
-	ns += if_timed(t, ARM);
-	if (receives)
-		ns += timed(t, POST_RECV);
-	ns += if_timed(t, REFUSED_RECV);
-	ns += timed(t, POST_SEND);
-	ns += if_timed(t, REFUSED_SEND);
-	traffic_step(t);
-	ns += timed(t, POLL_SEND);
-	traffic_check(t, &t->tx);
-	if (receives) {
-		ns += timed(t, POLL_RECV);
-		traffic_check(t, &t->rx);
-	}
-	return ns / t->requests;
-}
-
-static double floor_trial(void *arg)
+static double trial(void *arg)
 {
 	struct traffic *t = arg;
 
-	return (double)timed(t, t->row.timed) / t->requests;
+	return (t->card ? traffic_cycle(t, timed) : timed(t, t->row.timed)) /
+	       t->requests;
 }
 
-static double measure_row(struct traffic *t, long ms)
+static double measure_row(void *arg, long ms)
 {
-	if (t->row.two_threads)
-		return threads_measure(t, ms);
-	return measure(t->card ? card_trial : floor_trial, t, ms);
-}
+	struct traffic *t = arg;
 
-/* This also shows that none of the simulator's hooks is in the way. */
-static void check_provider(const struct traffic *t, const char *library)
-{
-	const struct ibv_context_ops *ops = &t->tx.qp[0]->context->ops;
-
-	must_be_in(ops->post_send, library);
-	must_be_in(ops->post_recv, library);
-	must_be_in(t->tx.qp_ex[0]->wr_complete, library);
-	must_be_in(t->tx.cq->context->ops.poll_cq, library);
-	must_be_in(t->tx.cq->start_poll, library);
+	return t->row.two_threads ? threads_measure(t, ms) :
+				    measure(trial, t, ms);
 }
 
 static void run_row(const struct row *listed, void *arg)
@@ -110,12 +68,8 @@ static void run_row(const struct row *listed, void *arg)
 	if (!strcmp(job->who, "stock"))
 		row.signal_every = 1;
 	t = traffic_open(&row, job->card);
-	check_provider(t, job->library);
-	for (int i = 0; i < TURNS_PER_ROW; i++) {
-		turn_wait();
-		print_sample(row.name, job->who, measure_row(t, job->ms));
-		turn_pass();
-	}
+	traffic_check_provider(t, job->library);
+	measure_in_turns(row.name, job->who, measure_row, t, job->ms);
 	traffic_close(t);
 }
 

@@ -13,6 +13,7 @@
 
 enum {
 	TURN_FD = 3,
+	TURNS_PER_ROW = 4,
 	WARM_UP_TRIALS = 3,
 	MIN_TRIALS = 8,
 	KEPT_TRIALS = 4096,
@@ -47,17 +48,17 @@ double measure(trial_fn *trial, void *arg, long ms)
 	return sum / (count - 2 * quarter);
 }
 
-void turn_wait(void)
+void measure_in_turns(const char *row, const char *column,
+		      double (*fn)(void *arg, long ms), void *arg, long ms)
 {
 	char token;
 
-	if (read(STDIN_FILENO, &token, 1) != 1)
-		errx(1, "the turn never came");
-}
-
-void turn_pass(void)
-{
-	RIG_MUST(write(TURN_FD, "\n", 1) == 1);
+	for (int i = 0; i < TURNS_PER_ROW; i++) {
+		if (read(STDIN_FILENO, &token, 1) != 1)
+			errx(1, "%s: the turn of %s never came", row, column);
+		print_sample(row, column, fn(arg, ms));
+		RIG_MUST(write(TURN_FD, &token, 1) == 1);
+	}
 }
 
 void print_sample(const char *row, const char *column, double value)

@@ -25,14 +25,12 @@ typedef double trial_fn(void *arg);
 double measure(trial_fn *trial, void *arg, long ms);
 
 /*
- * Programs that are compared take turns, so that they meet the machine in the
- * same state. A byte comes in on stdin, and goes on through descriptor 3.
+ * Prints a few samples of @fn. Programs that are compared take turns at this,
+ * so that they meet the machine in the same state: a byte that comes in on
+ * stdin starts a turn, and goes on through descriptor 3.
  */
-enum {
-	TURNS_PER_ROW = 4
-};
-void turn_wait(void);
-void turn_pass(void);
+void measure_in_turns(const char *row, const char *column,
+		      double (*fn)(void *arg, long ms), void *arg, long ms);
 
 /* One line of what bench/run collects. */
 void print_sample(const char *row, const char *column, double value);
@@ -45,9 +43,5 @@ void must_be_in(const void *function, const char *path);
 
 /* Takes libc and the providers off any single-threaded short cut. */
 void start_idle_thread(void);
-
-/* Present only while probe.c is preloaded, which explains them. */
-__attribute__((weak)) void probe_begin(const char *name);
-__attribute__((weak)) void probe_end(unsigned int operations);
 
 #endif

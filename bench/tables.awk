@@ -35,11 +35,9 @@ function flush(    line, i, text, rule) {
 	split("", width)
 }
 
-# Stock, ours and the first over the second, of the columns named with prefix.
-function pair(card, row, prefix, format,    stock, ours) {
-	stock = figure(card, row, prefix "stock")
-	ours = figure(card, row, prefix "ours")
-	return show(stock, format) "\t" show(ours, format) "\t" show(ratio(stock, ours), "%.2fx")
+function pair(card, row) {
+	return show(figure(card, row, "stock"), "%.2f") "\t" \
+	       show(figure(card, row, "ours"), "%.2f") "\t" show(speed_up(card, row), "%.2fx")
 }
 
 function over_floor(card, row) {
@@ -84,7 +82,7 @@ function data_path(    c, r, line, floors, compared) {
 		add("ns per request " cards[c] "\tstock\tours\tratio" \
 		    (floors ? "\tfloor\tours/floor" : ""))
 		for (r = 1; r <= num_rows; r++) {
-			line = rows[r] "\t" pair(cards[c], rows[r], "", "%.2f")
+			line = rows[r] "\t" pair(cards[c], rows[r])
 			if (floors)
 				line = line "\t" show(figure(cards[c], rows[r], "floor"), "%.2f") \
 				       "\t" show(over_floor(cards[c], rows[r]), "%.2fx")
@@ -96,6 +94,31 @@ function data_path(    c, r, line, floors, compared) {
 		summary()
 }
 
+function control(    c, r) {
+	for (c = 1; c <= num_cards; c++) {
+		add("control path " cards[c] "\tstock\tours\tratio")
+		for (r = 1; r <= num_rows; r++)
+			add(rows[r] "\t" pair(cards[c], rows[r]))
+		flush()
+	}
+}
+
+function simulator(    r, efasim, tcp) {
+	add("simulator\tefasim\tloopback TCP\tefasim/TCP")
+	for (r = 1; r <= num_rows; r++) {
+		efasim = figure(cards[1], rows[r], "efasim")
+		tcp = figure(cards[1], rows[r], "tcp")
+		add(rows[r] "\t" show(efasim, "%.2f") "\t" show(tcp, "%.2f") "\t" \
+		    show(ratio(efasim, tcp), "%.2fx"))
+	}
+	flush()
+}
+
 END {
-	data_path()
+	if (section == "control")
+		control()
+	else if (section == "simulator")
+		simulator()
+	else
+		data_path()
 }

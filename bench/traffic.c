@@ -8,6 +8,7 @@
 
 #include "efasim.h"
 #include "floor.h"
+#include "measure.h"
 #include "traffic.h"
 
 #define CHECK(t, condition, complaint) \
@@ -177,9 +178,13 @@ void traffic_close(struct traffic *t)
 	free(t);
 }
 
-bool traffic_uses_receives(const struct traffic *t)
+void traffic_check_provider(const struct traffic *t, const char *library)
 {
-	return t->row.op != WRITE && t->row.op != READ && !t->row.failing;
+	must_be_in(t->tx.qp[0]->context->ops.post_send, library);
+	must_be_in(t->rx.qp[0]->context->ops.post_recv, library);
+	must_be_in(t->tx.qp_ex[0]->wr_complete, library);
+	must_be_in(t->tx.cq->context->ops.poll_cq, library);
+	must_be_in(t->tx.cq->start_poll, library);
 }
 
 void traffic_step(struct traffic *t)
@@ -261,4 +266,24 @@ void traffic_check(struct traffic *t, struct side *side)
 	}
 	side->checked_id += t->requests;
 	memset(side->wc, 0xff, side->polled * sizeof(*side->wc));
+}
+
+double traffic_cycle(struct traffic *t,
+		     double (*run)(struct traffic *t, enum phase phase))
+{
+	unsigned int phases = t->row.timed | POST_SEND | POLL_SEND;
+	double sum = 0;
+
+	if (t->row.op != WRITE && t->row.op != READ && !t->row.failing)
+		phases |= POST_RECV | POLL_RECV;
+	for (enum phase phase = EMPTY_POLL; phase <= POLL_RECV; phase <<= 1) {
+		if (!(phases & phase))
+			continue;
+		if (phase == POLL_SEND)
+			traffic_step(t);
+		sum += run(t, phase);
+		if (phase >= POLL_SEND)
+			traffic_check(t, phase == POLL_SEND ? &t->tx : &t->rx);
+	}
+	return sum;
 }

@@ -46,7 +46,11 @@ struct traffic {
 /* traffic.c: set-up and checks. A check that fails ends the process. */
 struct traffic *traffic_open(const struct row *row, struct rig_card *card);
 void traffic_close(struct traffic *t);
-bool traffic_uses_receives(const struct traffic *t);
+/* The verbs must be @library's, with none of the simulator's hooks between. */
+void traffic_check_provider(const struct traffic *t, const char *library);
+/* One checked cycle, whose phases @run carries out; sums what that returns. */
+double traffic_cycle(struct traffic *t,
+		     double (*run)(struct traffic *t, enum phase phase));
 /* Lets the card do a cycle's requests, and checks the payload. */
 void traffic_step(struct traffic *t);
 /* Checks what a poll phase has gathered. */

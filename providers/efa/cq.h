@@ -40,7 +40,8 @@ struct efa_wq_table {
 struct efa_ring {
 	uint8_t *entries;
 	_Atomic uint64_t consumed;
-	uint32_t mask, depth_log2;
+	uint32_t mask;
+	uint32_t phase_factor; /* moves the lap's bit of a place to the phase */
 	struct efa_wq_table *_Atomic table;
 	struct efa_ring *_Atomic next;
 	struct efa_hw_cq *hw;
@@ -59,7 +60,7 @@ struct efa_hw_cq {
 
 	/* Under rings_mutex */
 	struct efa_hw_cq *_Atomic next;
-	uint32_t committed; /* entries that its queues could fill at once */
+	atomic_uint committed; /* entries that its queues could fill at once */
 	uint32_t hiders; /* send queues that may hide completions */
 
 	uint32_t depth, handle;
@@ -83,6 +84,7 @@ struct efa_cq {
 	struct efa_ring *_Atomic ring; /* whose turn it is */
 	const void *_Atomic poller; /* the thread between start and end_poll */
 	struct efa_completion current;
+	enum ibv_wc_opcode opcode; /* of that, since everyone asks */
 	/* One hardware CQ, with a doorbell and no channel. Only ever cleared.
 	 */
 	atomic_bool plain;
@@ -90,6 +92,7 @@ struct efa_cq {
 
 	/* Under rings_mutex */
 	uint32_t queues;
+	bool has_hidden; /* some queue, now or once, could hide completions */
 	atomic_bool exposed; /* the caller may be polling the ring itself */
 
 	bool external; /* the ring may be device memory */
@@ -123,8 +126,8 @@ EFA_INLINE bool efa_ring_peek(const struct efa_ring *ring, uint64_t position,
 {
 	*head = efa_load_acquire(
 		(const _Atomic uint64_t *)efa_ring_entry(ring, position));
-	return (*head >> EFA_HEAD_FLAGS_SHIFT ^ position >> ring->depth_log2) &
-	       EFA_IO_CQE_PHASE;
+	return ((uint32_t)*head ^ (uint32_t)position * ring->phase_factor) &
+	       EFA_HEAD_FLAGS(EFA_IO_CQE_PHASE);
 }
 
 EFA_INLINE void efa_ring_consume_to(struct efa_ring *ring, uint64_t position,
@@ -134,27 +137,30 @@ EFA_INLINE void efa_ring_consume_to(struct efa_ring *ring, uint64_t position,
 	ring->hw->consumed += count;
 }
 
-EFA_INLINE size_t efa_table_index(size_t mask, uint64_t head)
+/*
+ * One multiplication makes 66 times the QP number, plus 1 for a receive queue.
+ * That is as unique in its low bits as twice the number would be.
+ */
+EFA_INLINE size_t efa_table_index(size_t mask, uint64_t tag)
 {
-	return ((head >> EFA_HEAD_QP_SHIFT) * 2 + !!(head & EFA_HEAD_RECV)) &
-	       mask;
+	return tag * 66 >> EFA_HEAD_QP_SHIFT & mask;
 }
 
-/* The only queue that an entry can belong to. The caller compares the tags. */
+/* The only queue that an entry can belong to. The caller compares tags. */
 EFA_INLINE struct efa_wq *efa_ring_lookup(const struct efa_ring *ring,
-					  uint64_t head)
+					  uint64_t tag)
 {
 	struct efa_wq_table *table = efa_load_acquire(&ring->table);
 
 	return efa_load_acquire(
-		&table->slots[efa_table_index(table->mask, head)]);
+		&table->slots[efa_table_index(table->mask, tag)]);
 }
 
 /* The queue of an entry, or NULL if that has been destroyed or reset since. */
 EFA_INLINE struct efa_wq *efa_ring_owner(const struct efa_ring *ring,
 					 uint64_t position, uint64_t head)
 {
-	struct efa_wq *wq = efa_ring_lookup(ring, head);
+	struct efa_wq *wq = efa_ring_lookup(ring, head & EFA_HEAD_TAG);
 
 	return wq->tag == (head & EFA_HEAD_TAG) && position >= wq->birth ? wq :
 									   NULL;
@@ -192,6 +198,8 @@ void efa_rings_free(struct efa_cq *cq, struct efa_hw_cq *hw);
 int efa_cq_place(struct efa_cq *cq, struct efa_wq *wq);
 int efa_cq_attach(struct efa_cq *cq, struct efa_wq *wq, uint32_t sub_cq,
 		  uint32_t qp_num, enum efa_io_queue type);
+/* For each entry without an owner, as it is consumed. */
+void efa_ring_skip(struct efa_ring *ring, uint64_t head);
 /* Disowns the entries that @wq has in its ring. The CQ must be entered. */
 void efa_cq_restart(struct efa_cq *cq, struct efa_wq *wq);
 /* Undoes as much of placing and attaching as was done. */

@@ -53,6 +53,11 @@ static struct ibv_mr *efa_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset,
 #else
 	err = ibv_cmd_reg_dmabuf_mr(pd, offset, length, iova, fd, access, mr);
 #endif
+	/* Clients ask with no descriptor, to learn whether dma-bufs work. */
+	if (err && fd < 0) {
+		free(mr);
+		return efa_fail(err);
+	}
 	return finish(pd, mr, err, length, access);
 }
 

@@ -21,10 +21,9 @@ __thread char efa_thread __attribute__((tls_model("initial-exec")));
 /* Beside the tag, what is zero unless a completion needs more work. */
 #define HEAD_FAST                                                      \
 	(EFA_HEAD_TAG | (uint64_t)UINT8_MAX << EFA_HEAD_STATUS_SHIFT | \
-	 HEAD_UNSOLICITED | HEAD_OP(EFA_IO_RDMA_READ))
+	 HEAD_UNSOLICITED | (HEAD_OP_MASK & ~HEAD_OP(EFA_IO_RDMA_WRITE)))
 
 enum outcome {
-	EMPTY,
 	UNUSUAL, /* for the quick instance; nothing has been done */
 	SKIPPED,
 	TAKEN,
@@ -53,29 +52,38 @@ EFA_INLINE uint32_t qp_num_of(uint64_t head)
 	return (uint16_t)(head >> EFA_HEAD_QP_SHIFT);
 }
 
-EFA_INLINE bool is_op(uint64_t head, enum efa_io_op op)
+/* The quick instances know that it is a send or a write, which one bit tells.
+ */
+EFA_INLINE bool is_op(uint64_t head, enum efa_io_op op, bool general)
 {
+	if (!general)
+		return op == EFA_IO_RDMA_WRITE && head & HEAD_OP(op);
 	return (head & HEAD_OP_MASK) == HEAD_OP(op);
 }
 
-EFA_INLINE enum ibv_wc_opcode opcode_of(uint64_t head)
+EFA_INLINE enum ibv_wc_opcode opcode_of(uint64_t head, bool general)
 {
-	bool write = is_op(head, EFA_IO_RDMA_WRITE);
+	_Static_assert(IBV_WC_RECV_RDMA_WITH_IMM ==
+				       (IBV_WC_RECV | IBV_WC_RDMA_WRITE) &&
+			       !IBV_WC_SEND,
+		       "opcodes combine as bits");
 
-	if (head & EFA_HEAD_RECV)
-		return write ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV;
-	if (write)
-		return IBV_WC_RDMA_WRITE;
-	return is_op(head, EFA_IO_RDMA_READ) ? IBV_WC_RDMA_READ : IBV_WC_SEND;
+	if (!(head & EFA_HEAD_RECV) && is_op(head, EFA_IO_RDMA_READ, general))
+		return IBV_WC_RDMA_READ;
+	return (head & EFA_HEAD_RECV ? IBV_WC_RECV : 0) |
+	       (is_op(head, EFA_IO_RDMA_WRITE, general) ? IBV_WC_RDMA_WRITE :
+							  0);
 }
 
-EFA_INLINE uint32_t byte_len_of(const struct efa_completion *c)
+EFA_INLINE uint32_t byte_len_of(const struct efa_completion *c, bool general)
 {
 	uint32_t length = c->head >> EFA_HEAD_LENGTH_SHIFT;
 
 	if (!(c->head & EFA_HEAD_RECV))
-		return is_op(c->head, EFA_IO_RDMA_READ) ? c->source >> 32 : 0;
-	if (unlikely(is_op(c->head, EFA_IO_RDMA_WRITE)))
+		return is_op(c->head, EFA_IO_RDMA_READ, general) ?
+			       c->source >> 32 :
+			       0;
+	if (unlikely(is_op(c->head, EFA_IO_RDMA_WRITE, general)))
 		length |= (uint32_t)c->extra[0] << 16;
 	return length;
 }
@@ -103,6 +111,44 @@ EFA_INLINE uint16_t src_qp_of(const struct efa_completion *c)
 	return c->head & EFA_HEAD_RECV ? c->source >> 16 : 0;
 }
 
+/*
+ * Each verb takes a completion out of the ring in its own way: ibv_poll_cq to
+ * @wc, and extended polling, which has none, to cq->current.
+ */
+EFA_INLINE void deliver(struct efa_cq *cq, struct ibv_wc *wc,
+			const struct efa_completion *c, uint64_t head,
+			uint64_t wr_id, bool extended, bool general)
+{
+	enum ibv_wc_status status = general ? status_of(head) : IBV_WC_SUCCESS;
+	uint8_t vendor_err = general ? vendor_err_of(head) : 0;
+
+	efa_probe_completion(qp_num_of(head), wr_id, vendor_err);
+	if (extended) {
+		cq->ibv.cq_ex.wr_id = wr_id;
+		cq->ibv.cq_ex.status = status;
+		cq->opcode = opcode_of(head, general);
+		return;
+	}
+	memset(wc, 0, sizeof(*wc));
+	wc->wr_id = wr_id;
+	wc->status = status;
+	wc->vendor_err = vendor_err;
+	wc->qp_num = qp_num_of(head);
+	if (head & EFA_HEAD_RECV) {
+		wc->opcode = opcode_of(head, general);
+		wc->byte_len = byte_len_of(c, general);
+		wc->src_qp = src_qp_of(c);
+		wc->slid = slid_of(c);
+		if (has_imm(head)) {
+			wc->imm_data = imm_of(c);
+			wc->wc_flags = IBV_WC_WITH_IMM;
+		}
+	} else {
+		wc->opcode = opcode_of(head, general);
+		wc->byte_len = byte_len_of(c, general);
+	}
+}
+
 EFA_INLINE void copy_entry(struct efa_completion *c, const void *entry,
 			   uint64_t head)
 {
@@ -113,31 +159,34 @@ EFA_INLINE void copy_entry(struct efa_completion *c, const void *entry,
 	efa_cq_read_fence();
 }
 
-/* Whatever is not a plain success. @keep says to leave the entry in the ring.
+/* Any entry at all. It moves @position on, unless the entry has more to give.
  */
-EFA_INLINE enum outcome take_unusual(struct efa_cq *cq, struct efa_ring *ring,
-				     uint64_t position, uint64_t head,
-				     struct efa_completion *c, uint64_t *wr_id,
-				     bool *keep)
+EFA_INLINE enum outcome take_general(struct efa_cq *cq, struct efa_ring *ring,
+				     uint64_t *position, uint64_t head,
+				     struct efa_completion *c, uint64_t *wr_id)
 {
-	struct efa_wq *wq = efa_ring_owner(ring, position, head);
+	const void *entry = efa_ring_entry(ring, *position);
+	struct efa_wq *wq = efa_ring_owner(ring, (*position)++, head);
 	bool tracked = head & EFA_ID_TRACKED;
 	uint32_t id = head & (EFA_ID_TRACKED - 1);
 
-	if (!wq)
+	if (unlikely(!wq)) {
+		efa_ring_skip(ring, head);
 		return SKIPPED;
-	if (cq->external)
+	}
+	if (unlikely(cq->external)) {
 		udma_from_device_barrier();
-	else
+		copy_entry(c, entry, head);
+		udma_from_device_barrier();
+	} else {
 		wq->fast_tag = wq->tag;
-	copy_entry(c, efa_ring_entry(ring, position), head);
-	if (cq->external)
-		udma_from_device_barrier();
+		copy_entry(c, entry, head);
+	}
 
 	*wr_id = 0;
 	if (head & EFA_HEAD_RECV && head & HEAD_UNSOLICITED)
 		return TAKEN;
-	if (id >= wq->depth || (tracked && !wq->track))
+	if (unlikely(id >= wq->depth || (tracked && !wq->track)))
 		return SKIPPED;
 	if (tracked) {
 		if (!efa_track_complete(wq, &head))
@@ -145,62 +194,93 @@ EFA_INLINE enum outcome take_unusual(struct efa_cq *cq, struct efa_ring *ring,
 		c->head = head;
 		id = (uint16_t)head;
 	}
-	if (!(head & EFA_HEAD_RECV) && is_op(head, EFA_IO_RDMA_READ))
+	if (!(head & EFA_HEAD_RECV) && is_op(head, EFA_IO_RDMA_READ, true))
 		c->source = wq->read_lengths && !vendor_err_of(head) ?
 				    (uint64_t)wq->read_lengths[id] << 32 :
 				    0;
 	*wr_id = efa_wq_retire(wq, id);
-	*keep = tracked && efa_track_has_more(wq);
+	if (tracked && efa_track_has_more(wq))
+		--*position;
 	return TAKEN;
 }
 
 /* Takes the entry at @position and moves that on, but tells nobody so. */
 EFA_INLINE enum outcome take(struct efa_cq *cq, struct efa_ring *ring,
-			     uint64_t *position, struct efa_completion *c,
-			     uint64_t *wr_id, bool general)
+			     uint64_t *position, uint64_t head,
+			     struct ibv_wc *wc, bool extended, bool general)
 {
-	enum outcome outcome = TAKEN;
-	bool keep = false;
-	struct efa_wq *wq;
-	uint64_t head;
+	struct efa_completion local, *c = extended ? &cq->current : &local;
+	uint64_t wr_id;
 
-	if (!efa_ring_peek(ring, *position, &head))
-		return EMPTY;
-	wq = efa_ring_lookup(ring, head);
-	if (likely((head & HEAD_FAST) == wq->fast_tag &&
-		   (uint16_t)head < wq->depth)) {
-		copy_entry(c, efa_ring_entry(ring, *position), head);
-		*wr_id = efa_wq_retire(wq, (uint16_t)head);
-	} else if (general) {
-		outcome = take_unusual(cq, ring, *position, head, c, wr_id,
-				       &keep);
+	if (general) {
+		if (take_general(cq, ring, position, head, c, &wr_id) != TAKEN)
+			return SKIPPED;
 	} else {
-		return UNUSUAL;
+		const void *entry = efa_ring_entry(ring, *position);
+		struct efa_wq *wq = efa_ring_lookup(ring, head & HEAD_FAST);
+
+		if (unlikely((head & HEAD_FAST) != wq->fast_tag ||
+			     (uint16_t)head >= wq->depth))
+			return UNUSUAL;
+		copy_entry(c, entry, head);
+		wr_id = efa_wq_retire(wq, (uint16_t)head);
+		++*position;
 	}
-	if (outcome == TAKEN)
-		efa_probe_completion(qp_num_of(c->head), *wr_id,
-				     general ? vendor_err_of(c->head) : 0);
-	*position += !keep;
-	return outcome;
+	deliver(cq, wc, c, general ? c->head : head, wr_id, extended, general);
+	return TAKEN;
 }
 
-/* The first ring that has an entry, from the one whose turn it is. */
-EFA_INLINE struct efa_ring *find_ready(struct efa_cq *cq)
-{
-	struct efa_ring *first = efa_load_acquire(&cq->ring), *ring = first;
-	uint64_t head;
+/* An entry that the card has written. */
+struct ready {
+	struct efa_ring *ring;
+	uint64_t position, head;
+};
 
-	do {
-		if (efa_ring_peek(ring, efa_load(&ring->consumed), &head))
-			return ring;
+EFA_INLINE bool look_at(struct efa_ring *ring, struct ready *ready)
+{
+	ready->ring = ring;
+	ready->position = efa_load(&ring->consumed);
+	return efa_ring_peek(ring, ready->position, &ready->head);
+}
+
+/* Looks at the rings from @ring on, stopping short of @end or after a circle.
+ */
+EFA_INLINE bool find_ready(struct efa_ring *ring, const struct efa_ring *end,
+			   struct ready *ready)
+{
+	while (!look_at(ring, ready)) {
 		ring = efa_load_acquire(&ring->next);
-	} while (ring != first);
-	return NULL;
+		if (likely(ring == end))
+			return false;
+	}
+	return true;
 }
 
-EFA_INLINE void pass_turn(struct efa_cq *cq, struct efa_ring *ring)
+EFA_INLINE bool find_any(struct efa_cq *cq, struct ready *ready)
 {
-	efa_store_release(&cq->ring, efa_load_acquire(&ring->next));
+	struct efa_ring *first = efa_load_acquire(&cq->ring);
+
+	return find_ready(first, first, ready);
+}
+
+/*
+ * Whether what was found without the lock is still there. Only a poller moves a
+ * ring on, and the place never comes round again.
+ */
+EFA_INLINE bool lock_ready(struct efa_cq *cq, const struct ready *ready)
+{
+	if (!cq->lock.needed)
+		return true;
+	efa_acquire(&cq->lock);
+	return efa_load(&ready->ring->consumed) == ready->position;
+}
+
+EFA_INLINE struct efa_ring *pass_turn(struct efa_cq *cq, struct efa_ring *ring)
+{
+	struct efa_ring *next = efa_load_acquire(&ring->next);
+
+	efa_store_release(&cq->ring, next);
+	return next;
 }
 
 static EFA_NOINLINE int finish_general(struct efa_cq *cq, int result)
@@ -221,69 +301,71 @@ EFA_INLINE int finish(struct efa_cq *cq, int result)
 	return result;
 }
 
-EFA_INLINE void fill_wc(struct ibv_wc *wc, const struct efa_completion *c,
-			uint64_t wr_id, bool general)
-{
-	*wc = (struct ibv_wc){
-		.wr_id = wr_id,
-		.status = general ? status_of(c->head) : IBV_WC_SUCCESS,
-		.opcode = opcode_of(c->head),
-		.vendor_err = general ? vendor_err_of(c->head) : 0,
-		.byte_len = byte_len_of(c),
-		.imm_data = imm_of(c),
-		.qp_num = qp_num_of(c->head),
-		.src_qp = src_qp_of(c),
-		.wc_flags = has_imm(c->head) ? IBV_WC_WITH_IMM : 0,
-		.slid = slid_of(c),
-	};
-}
+static int poll_general(struct efa_cq *cq, int wanted, struct ibv_wc *wc,
+			int done);
 
-static int poll_general(struct efa_cq *cq, struct efa_ring *ring,
-			struct ibv_wc *wc, int done, int wanted);
-
-EFA_INLINE int poll_body(struct efa_cq *cq, struct efa_ring *ring,
-			 struct ibv_wc *wc, int done, int wanted, bool general)
+/* Empties one ring after another. @wc has room for @wanted, and holds @done. */
+EFA_INLINE int poll_body(struct efa_cq *cq, int wanted, struct ibv_wc *wc,
+			 int done, struct ready ready, bool general)
 {
+	struct efa_ring *ring, *next;
+
+	wc += done;
 	do {
-		uint64_t start = efa_load(&ring->consumed), position = start;
+		uint64_t position = ready.position, head = ready.head;
 		enum outcome outcome;
 
+		ring = ready.ring;
 		do {
-			struct efa_completion c;
-			uint64_t wr_id;
-
-			outcome =
-				take(cq, ring, &position, &c, &wr_id, general);
-			if (outcome == TAKEN)
-				fill_wc(&wc[done++], &c, wr_id, general);
-		} while (outcome >= SKIPPED && done < wanted);
-		efa_ring_consume_to(ring, position, position - start);
+			outcome = take(cq, ring, &position, head, wc, false,
+				       general);
+			if (outcome == TAKEN) {
+				wc++;
+				done++;
+			}
+		} while (outcome != UNUSUAL && done != wanted &&
+			 efa_ring_peek(ring, position, &head));
+		efa_ring_consume_to(ring, position,
+				    position - efa_load(&ring->consumed));
 		if (unlikely(outcome == UNUSUAL))
-			return poll_general(cq, ring, wc, done, wanted);
-		pass_turn(cq, ring);
-	} while (done < wanted && (ring = find_ready(cq)));
+			return poll_general(cq, wanted, wc - done, done);
+		next = pass_turn(cq, ring);
+	} while (done != wanted && next != ring &&
+		 find_ready(next, ring, &ready));
 	return finish(cq, done);
 }
 
-static EFA_NOINLINE int poll_general(struct efa_cq *cq, struct efa_ring *ring,
-				     struct ibv_wc *wc, int done, int wanted)
+static EFA_NOINLINE int poll_general(struct efa_cq *cq, int wanted,
+				     struct ibv_wc *wc, int done)
 {
-	return poll_body(cq, ring, wc, done, wanted, true);
+	struct ready ready;
+
+	return find_any(cq, &ready) ?
+		       poll_body(cq, wanted, wc, done, ready, true) :
+		       finish(cq, done);
 }
 
+/* Apart from its caller, which then saves no register for an empty poll. */
 static EFA_NOINLINE int poll_quick(struct efa_cq *cq, int wanted,
-				   struct ibv_wc *wc, struct efa_ring *ring)
+				   struct ibv_wc *wc, struct efa_ring *ring,
+				   uint64_t position, uint64_t head)
 {
-	efa_lock(&cq->lock);
-	return poll_body(cq, ring, wc, 0, wanted, false);
+	struct ready ready = { ring, position, head };
+
+	if (unlikely(!lock_ready(cq, &ready)))
+		return poll_general(cq, wanted, wc, 0);
+	return poll_body(cq, wanted, wc, 0, ready, false);
 }
 
 static int efa_poll_cq(struct ibv_cq *ibv, int wanted, struct ibv_wc *wc)
 {
 	struct efa_cq *cq = to_efa_cq(ibv);
-	struct efa_ring *ring = find_ready(cq);
+	struct ready ready;
 
-	return ring && wanted > 0 ? poll_quick(cq, wanted, wc, ring) : 0;
+	if (!find_any(cq, &ready) || unlikely(wanted <= 0))
+		return 0;
+	return poll_quick(cq, wanted, wc, ready.ring, ready.position,
+			  ready.head);
 }
 
 static struct efa_cq *ex_to_efa_cq(struct ibv_cq_ex *ex)
@@ -297,34 +379,30 @@ EFA_INLINE int close_poll(struct efa_cq *cq, int result)
 	return finish(cq, result);
 }
 
-static int next_general(struct efa_cq *cq, bool starting);
-
-/* A start that fails has to end the poll itself. */
-EFA_INLINE int next_body(struct efa_cq *cq, struct efa_ring *ring,
-			 bool starting, bool general)
+EFA_INLINE enum outcome take_next(struct efa_cq *cq, const struct ready *ready,
+				  bool general)
 {
-	for (; ring; ring = find_ready(cq)) {
-		uint64_t start = efa_load(&ring->consumed), position = start;
-		enum outcome outcome = take(cq, ring, &position, &cq->current,
-					    &cq->ibv.cq_ex.wr_id, general);
+	uint64_t position = ready->position;
+	enum outcome outcome = take(cq, ready->ring, &position, ready->head,
+				    NULL, true, general);
 
-		if (!general && unlikely(outcome != TAKEN))
-			return next_general(cq, starting);
-		efa_ring_consume_to(ring, position, position - start);
-		pass_turn(cq, ring);
-		if (outcome == TAKEN) {
-			cq->ibv.cq_ex.status =
-				general ? status_of(cq->current.head) :
-					  IBV_WC_SUCCESS;
-			return 0;
-		}
+	if (outcome != UNUSUAL) {
+		efa_ring_consume_to(ready->ring, position,
+				    position - ready->position);
+		pass_turn(cq, ready->ring);
 	}
-	return starting ? close_poll(cq, ENOENT) : ENOENT;
+	return outcome;
 }
 
+/* A start that finds nothing has to end the poll itself. */
 static EFA_NOINLINE int next_general(struct efa_cq *cq, bool starting)
 {
-	return next_body(cq, find_ready(cq), starting, true);
+	struct ready ready;
+
+	while (find_any(cq, &ready))
+		if (take_next(cq, &ready, true) == TAKEN)
+			return 0;
+	return starting ? close_poll(cq, ENOENT) : ENOENT;
 }
 
 static EFA_COLD int refuse_poll(struct efa_cq *cq)
@@ -336,23 +414,30 @@ static EFA_COLD int refuse_poll(struct efa_cq *cq)
 static int efa_start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 {
 	struct efa_cq *cq = ex_to_efa_cq(ex);
-	struct efa_ring *ring;
+	struct ready ready;
+	bool still_there;
 
 	if (unlikely(attr->comp_mask))
 		return refuse_poll(cq);
-	ring = find_ready(cq);
-	if (!ring)
+	if (!find_any(cq, &ready))
 		return ENOENT;
-	efa_lock(&cq->lock);
+	still_there = lock_ready(cq, &ready);
 	efa_store(&cq->poller, &efa_thread);
-	return next_body(cq, ring, true, false);
+	if (likely(still_there && take_next(cq, &ready, false) == TAKEN))
+		return 0;
+	return next_general(cq, true);
 }
 
 static int efa_next_poll(struct ibv_cq_ex *ex)
 {
 	struct efa_cq *cq = ex_to_efa_cq(ex);
+	struct ready ready;
 
-	return next_body(cq, find_ready(cq), false, false);
+	if (!find_any(cq, &ready))
+		return ENOENT;
+	if (likely(take_next(cq, &ready, false) == TAKEN))
+		return 0;
+	return next_general(cq, false);
 }
 
 static void efa_end_poll(struct ibv_cq_ex *ex)
@@ -362,7 +447,7 @@ static void efa_end_poll(struct ibv_cq_ex *ex)
 
 static enum ibv_wc_opcode read_opcode(struct ibv_cq_ex *ex)
 {
-	return opcode_of(ex_to_efa_cq(ex)->current.head);
+	return ex_to_efa_cq(ex)->opcode;
 }
 
 static uint32_t read_vendor_err(struct ibv_cq_ex *ex)
@@ -372,7 +457,7 @@ static uint32_t read_vendor_err(struct ibv_cq_ex *ex)
 
 static uint32_t read_byte_len(struct ibv_cq_ex *ex)
 {
-	return byte_len_of(&ex_to_efa_cq(ex)->current);
+	return byte_len_of(&ex_to_efa_cq(ex)->current, true);
 }
 
 static __be32 read_imm_data(struct ibv_cq_ex *ex)

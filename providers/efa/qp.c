@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "qp.h"
+#include "sq.h"
 
 DECLARE_DRV_CMD(efa_create_qp, IB_USER_VERBS_CMD_CREATE_QP, efa_ibv_create_qp,
 		efa_ibv_create_qp_resp);
 
 static uint32_t wqe_size_of(const struct efa_sq *sq)
 {
-	return sq->wide ? EFA_IO_WQE_SIZE_WIDE : EFA_IO_WQE_SIZE;
+	return sq->mode & EFA_SQ_WIDE ? EFA_IO_WQE_SIZE_WIDE : EFA_IO_WQE_SIZE;
 }
 
 static uint32_t rq_descriptors_of(const struct efa_rq *rq)
@@ -34,12 +34,14 @@ static int prepare_queues(struct efa_qp *qp,
 	sq->max_batch = shape->max_batch;
 	sq->max_sge = cap->max_send_sge;
 	sq->max_inline = cap->max_inline_data;
-	sq->wide = shape->wqe_size == EFA_IO_WQE_SIZE_WIDE;
+	sq->mode = shape->wqe_size == EFA_IO_WQE_SIZE_WIDE ? EFA_SQ_WIDE : 0;
+	sq->phase_factor = EFA_W0_PHASE / cap->max_send_wr;
+	sq->flag_value = attr->sq_sig_all ? 0 : IBV_SEND_SIGNALED;
+	sq->flag_mask = sq->flag_value | ~(IBV_SEND_SIGNALED | IBV_SEND_INLINE);
 	sq->sig_all = attr->sq_sig_all;
 	sq->inline_write = flags & EFADV_QP_FLAGS_INLINE_WRITE;
 	sq->wq.hides = !attr->sq_sig_all;
 	sq->wq.share = cap->max_send_wr;
-	efa_track_reset(sq);
 	rq->mask = shape->rq_descriptors - 1;
 	rq->max_sge = cap->max_recv_sge;
 	/* Nothing but the caller's own sizing bounds unsolicited completions.
@@ -308,10 +310,8 @@ static int efa_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 			efa_qp_context(qp), err,
 			"modify a QP (INIT needs PKEY_INDEX, PORT and QKEY; RTR nothing; RTS needs SQ_PSN)");
 	if (mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET) {
-		reset_queue(ibv->send_cq, &qp->sq.poster, &qp->sq.wq);
 		reset_queue(ibv->recv_cq, &qp->rq.poster, &qp->rq.wq);
-		efa_track_reset(&qp->sq);
-		qp->sq.rung = 0;
+		reset_queue(ibv->send_cq, &qp->sq.poster, &qp->sq.wq);
 		qp->rq.descriptors = 0;
 	}
 	return 0;

@@ -5,10 +5,24 @@
 
 #include "cq.h"
 
-/* A send descriptor without its fourth word, which is always zero. */
+/*
+ * A request of an open batch. Each field is stored and loaded whole, since
+ * reading across narrower stores would stall.
+ */
 struct efa_staged {
-	uint64_t header[3];
+	uint64_t wr_id;
+	uint64_t control; /* the first word, less id, phase and QP */
+	uint64_t options; /* the second word, less the AH */
+	uint32_t qkey;
+	uint16_t qp_num, ahn;
 	uint64_t body[]; /* 4 words, or 12 in a wide queue */
+};
+
+/* Why a send queue needs the general instances of the posting verbs. */
+enum efa_sq_mode {
+	EFA_SQ_WIDE = 1 << 0,
+	EFA_SQ_TRACKING = 1 << 1, /* see unsignalled.c */
+	EFA_SQ_ODD_BATCH = 1 << 2, /* it has failed, reads, or is unsignalled */
 };
 
 enum {
@@ -20,23 +34,23 @@ struct efa_sq {
 	struct efa_poster poster;
 	uint8_t *ring;
 	uint32_t *doorbell;
-	/* Send flags need no more thought if flag_mask leaves flag_value. */
-	uint32_t flag_mask, flag_value;
+	uint32_t phase_factor; /* moves the lap's bit of a count to the phase */
+	uint16_t max_batch;
+	uint8_t mode; /* enum efa_sq_mode */
+	uint8_t max_sge;
 
-	uint32_t rung; /* what the doorbell has covered, of poster.posted */
-	uint32_t max_batch;
-	uint32_t max_sge, max_inline;
-	bool wide, sig_all, inline_write;
+	/* A signalled request's flags leave flag_value under flag_mask. */
+	uint32_t flag_mask, flag_value;
+	uint32_t max_inline;
+	bool sig_all, inline_write;
 
 	/* Between ibv_wr_start() and its end */
-	int error;
-	bool has_tracked;
 	struct efa_staged *staged; /* the last; before the first, a dummy */
-	struct efa_staged
-		*stage; /* the dummy, and then room for a full queue */
-	uint32_t stride;
+	struct efa_staged *stage_end; /* the last that is known to have room */
+	struct efa_staged *stage; /* the dummy, and then a full queue's worth */
+	size_t stride;
+	int error;
 
-	uint32_t track_next; /* the poller's track_tail, once it is published */
 	struct efa_wq wq;
 } EFA_CACHE_ALIGNED;
 
@@ -87,14 +101,7 @@ int efa_qp_shape(struct efa_context *ctx,
 int efa_wr_init(struct efa_qp *qp, uint64_t send_ops);
 
 /* unsignalled.c */
-void efa_track_reset(struct efa_sq *sq);
-/* For a request that is not plainly signalled. Returns the id to send. */
-uint32_t efa_track_post(struct efa_sq *sq, uint32_t id, unsigned int flags);
-
-/* Lets the poller see the tracked requests. It must precede their doorbell. */
-EFA_INLINE void efa_track_publish(struct efa_sq *sq)
-{
-	efa_store_release(&sq->wq.track_tail, sq->track_next);
-}
+/* For an unsignalled request, and any while tracking. Gives the id to send. */
+uint32_t efa_track_post(struct efa_sq *sq, uint32_t id, bool signalled);
 
 #endif

@@ -195,6 +195,7 @@ static int shape_sq(struct efa_context *ctx, struct efa_qp_shape *shape,
 		ctx->max_tx_batch ?
 			ctx->max_tx_batch * EFA_IO_WQE_SIZE / shape->wqe_size :
 			UINT16_MAX;
+	shape->max_batch = min_t(uint32_t, shape->max_batch, UINT16_MAX);
 	if (ctx->min_sq_wr)
 		shape->max_batch = min(shape->max_batch, cap->max_send_wr - 1);
 	if (!shape->max_batch)

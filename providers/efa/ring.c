@@ -47,7 +47,8 @@ int efa_rings_init(struct efa_cq *cq, struct efa_hw_cq *hw, uint8_t *entries)
 		ring->entries = entries ? entries + i * size :
 					  (uint8_t *)&never_written;
 		ring->mask = hw->depth - 1;
-		ring->depth_log2 = __builtin_ctz(hw->depth);
+		ring->phase_factor =
+			EFA_HEAD_FLAGS(EFA_IO_CQE_PHASE) / hw->depth;
 		ring->hw = hw;
 		efa_store(&ring->next, &hw->rings[(i + 1) % count]);
 		efa_store(&ring->table, new_table(2));
@@ -90,18 +91,31 @@ void efa_rings_free(struct efa_cq *cq, struct efa_hw_cq *hw)
 	free(hw->rings);
 }
 
-static bool has_room(struct efa_cq *cq, struct efa_hw_cq *hw, uint32_t share)
+/* No fewer than there are. */
+static uint64_t stale_entries(struct efa_cq *cq, struct efa_hw_cq *hw)
 {
-	uint64_t needed = (uint64_t)hw->committed + share;
+	uint64_t count = 0;
 
 	for (uint32_t i = 0; i < efa_cq_context(cq)->sub_cqs; i++) {
 		uint64_t stale_until = efa_load(&hw->rings[i].stale_until);
 		uint64_t consumed = efa_load(&hw->rings[i].consumed);
 
 		if (stale_until > consumed)
-			needed += stale_until - consumed;
+			count += stale_until - consumed;
 	}
-	return needed <= hw->depth;
+	return count;
+}
+
+static bool has_room(struct efa_cq *cq, struct efa_hw_cq *hw, uint32_t share)
+{
+	return stale_entries(cq, hw) + hw->committed + share <= hw->depth;
+}
+
+/* Whether the main ring may hold, or come to hold, hidden completions. */
+static bool main_hides(struct efa_cq *cq)
+{
+	return cq->main.hiders ||
+	       (cq->has_hidden && stale_entries(cq, &cq->main));
 }
 
 static int choose_hw(struct efa_cq *cq, struct efa_wq *wq)
@@ -116,7 +130,7 @@ static int choose_hw(struct efa_cq *cq, struct efa_wq *wq)
 	if (efa_load(&cq->exposed))
 		wq->hides = false;
 	if (efa_load(&cq->exposed) || !wq->share ||
-	    (!wq->hides && !cq->main.hiders))
+	    (!wq->hides && !main_hides(cq)))
 		return 0;
 	efa_for_each_hw_cq(hw, cq) {
 		wq->hw = hw;
@@ -132,7 +146,7 @@ static int choose_hw(struct efa_cq *cq, struct efa_wq *wq)
 				  &wq->hw, &impossible);
 	if (!err)
 		return 0;
-	if (!impossible || cq->main.hiders) {
+	if (!impossible || main_hides(cq)) {
 		wq->hw = NULL;
 		return efa_refuse(
 			ctx, err,
@@ -155,6 +169,7 @@ int efa_cq_place(struct efa_cq *cq, struct efa_wq *wq)
 	if (!err) {
 		wq->hw->committed += wq->share;
 		wq->hw->hiders += wq->hides;
+		cq->has_hidden |= wq->hides;
 		cq->queues++;
 	}
 	pthread_mutex_unlock(&ctx->rings_mutex);
@@ -168,18 +183,23 @@ int efa_cq_place(struct efa_cq *cq, struct efa_wq *wq)
 	return err;
 }
 
-/* Where the card will write next. A poller may be at work meanwhile. */
+/* Where the card will write next. The CQ must be entered. */
 static uint64_t ring_end(const struct efa_ring *ring)
 {
-	uint64_t start, end, head;
+	uint64_t start = efa_load(&ring->consumed), end = start, head;
 
-	do {
-		start = end = efa_load(&ring->consumed);
-		while (end - start <= ring->mask &&
-		       efa_ring_peek(ring, end, &head))
-			end++;
-	} while (efa_load(&ring->consumed) > end);
+	while (end - start <= ring->mask && efa_ring_peek(ring, end, &head))
+		end++;
 	return end;
+}
+
+/* Whatever a queue that the kernel has let go of left, lies before this. */
+static void mark_end(struct efa_cq *cq, struct efa_ring *ring)
+{
+	bool entered = efa_cq_enter(cq);
+
+	efa_store(&ring->stale_until, ring_end(ring));
+	efa_cq_leave(cq, entered);
 }
 
 static struct efa_wq *_Atomic *slot_of(struct efa_wq_table *table, uint64_t tag)
@@ -221,6 +241,7 @@ int efa_cq_attach(struct efa_cq *cq, struct efa_wq *wq, uint32_t sub_cq,
 {
 	struct efa_context *ctx = efa_cq_context(cq);
 	struct efa_ring *ring;
+	bool has_namesake;
 	int err;
 
 	if (sub_cq >= ctx->sub_cqs || qp_num > UINT16_MAX)
@@ -229,7 +250,13 @@ int efa_cq_attach(struct efa_cq *cq, struct efa_wq *wq, uint32_t sub_cq,
 	wq->tag = EFA_HEAD_FLAGS(type << EFA_IO_CQE_QUEUE_SHIFT) |
 		  (uint64_t)qp_num << EFA_HEAD_QP_SHIFT;
 	wq->fast_tag = EFA_NO_TAG;
-	wq->birth = ring_end(ring);
+	/* Another thread may be halfway through destroying its namesake. */
+	pthread_mutex_lock(&ctx->rings_mutex);
+	has_namesake = efa_ring_lookup(ring, wq->tag)->tag == wq->tag;
+	pthread_mutex_unlock(&ctx->rings_mutex);
+	if (has_namesake)
+		mark_end(cq, ring);
+	wq->birth = efa_load(&ring->stale_until);
 
 	pthread_mutex_lock(&ctx->rings_mutex);
 	err = make_slot(ctx, ring, wq->tag);
@@ -241,17 +268,26 @@ int efa_cq_attach(struct efa_cq *cq, struct efa_wq *wq, uint32_t sub_cq,
 	return err;
 }
 
+void efa_ring_skip(struct efa_ring *ring, uint64_t head)
+{
+	struct efa_wq *wq = efa_ring_lookup(ring, head & EFA_HEAD_TAG);
+
+	if (wq->tag == (head & EFA_HEAD_TAG) && wq->withheld)
+		efa_wq_retire(wq, wq->depth - wq->withheld--);
+}
+
 /* Stale entries take up room that the caller does not reckon with. */
-static void drop_stale(struct efa_cq *cq, struct efa_ring *ring, uint64_t end)
+static void drop_stale(struct efa_cq *cq, struct efa_ring *ring)
 {
 	uint64_t start = efa_load(&ring->consumed), position = start, head;
 
-	if (efa_load(&cq->exposed))
-		return;
-	efa_store(&ring->stale_until, end);
-	while (position < end && efa_ring_peek(ring, position, &head) &&
-	       !efa_ring_owner(ring, position, head))
+	while (!efa_load(&cq->exposed) &&
+	       position < efa_load(&ring->stale_until) &&
+	       efa_ring_peek(ring, position, &head) &&
+	       !efa_ring_owner(ring, position, head)) {
+		efa_ring_skip(ring, head);
 		position++;
+	}
 	if (position == start)
 		return;
 	efa_ring_consume_to(ring, position, position - start);
@@ -260,9 +296,21 @@ static void drop_stale(struct efa_cq *cq, struct efa_ring *ring, uint64_t end)
 
 void efa_cq_restart(struct efa_cq *cq, struct efa_wq *wq)
 {
+	struct efa_ring *ring = wq->ring;
+	uint64_t head;
+
 	wq->fast_tag = EFA_NO_TAG;
-	wq->birth = ring_end(wq->ring);
-	drop_stale(cq, wq->ring, wq->birth);
+	wq->withheld = 0;
+	wq->birth = ring_end(ring);
+	efa_store(&ring->stale_until, wq->birth);
+	drop_stale(cq, ring);
+	if (!wq->hides || has_room(cq, wq->hw, 0))
+		return;
+	/* Those behind live ones keep their queue slots, or the ring overflows.
+	 */
+	for (uint64_t at = efa_load(&ring->consumed); at < wq->birth; at++)
+		if (efa_ring_peek(ring, at, &head) && wq->withheld < wq->depth)
+			wq->withheld += (head & EFA_HEAD_TAG) == wq->tag;
 }
 
 void efa_cq_detach(struct efa_cq *cq, struct efa_wq *wq)
@@ -274,16 +322,17 @@ void efa_cq_detach(struct efa_cq *cq, struct efa_wq *wq)
 		struct efa_wq *_Atomic *slot;
 		bool entered;
 
+		mark_end(cq, ring);
 		pthread_mutex_lock(&ctx->rings_mutex);
 		slot = slot_of(efa_load(&ring->table), wq->tag);
 		/* A new QP may have this number already. */
 		if (efa_load(slot) == wq)
-			efa_store(slot, &nobody);
+			efa_store_release(slot, &nobody);
 		pthread_mutex_unlock(&ctx->rings_mutex);
 
 		/* This also waits out a poller that had found the queue. */
 		entered = efa_cq_enter(cq);
-		drop_stale(cq, ring, ring_end(ring));
+		drop_stale(cq, ring);
 		efa_cq_leave(cq, entered);
 	}
 	if (wq->hw) {

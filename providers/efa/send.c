@@ -68,158 +68,159 @@ int efa_send_refuse(struct efa_qp *qp, enum efa_send_problem problem,
 	return EINVAL;
 }
 
-/* A descriptor in the making, or why it cannot be made. */
-struct draft {
-	uint64_t body[EFA_BODY_WORDS_WIDE];
-	uint64_t length;
+/* Why a request is refused, and the value at fault. */
+struct verdict {
+	enum efa_send_problem problem;
 	uint64_t asked;
 };
 
-EFA_INLINE enum efa_send_problem draft_gather(const struct efa_sq *sq,
-					      const struct ibv_send_wr *wr,
-					      struct draft *draft, bool wide)
-{
-	const struct ibv_sge *sge = wr->sg_list;
-	uint32_t count = wr->num_sge, keys = 0;
+#define VERDICT(problem, asked) ((struct verdict){ EFA_SEND_##problem, asked })
 
-	draft->asked = draft->length = count;
-	if (unlikely(count > sq->max_sge))
-		return EFA_SEND_SGES;
-	memset(draft->body, 0, efa_body_words(wide) * sizeof(*draft->body));
-	if (likely(count)) {
-		efa_put_buf(draft->body, sge->lkey, sge->addr, sge->length);
-		keys = sge->lkey;
-		if (count > 1) {
-			sge++;
-			efa_put_buf(draft->body + 2, sge->lkey, sge->addr,
-				    sge->length);
-			keys |= sge->lkey;
-		}
-	}
-	return unlikely(keys > EFA_IO_LKEY_MASK) ? EFA_SEND_LKEY :
-						   EFA_SEND_FINE;
+EFA_INLINE struct verdict put(struct efa_sq *sq, const struct ibv_send_wr *wr,
+			      uint32_t posted, struct efa_send *send,
+			      const uint64_t *body, bool wide, bool general)
+{
+	send->wr_id = wr->wr_id;
+	send->qkey = wr->wr.ud.remote_qkey;
+	send->ahn = to_efa_ah(wr->wr.ud.ah)->ahn;
+	send->body = body;
+	efa_sq_put(sq, posted, send, wide, general);
+	return VERDICT(FINE, 0);
 }
 
-EFA_INLINE enum efa_send_problem draft_inline(const struct efa_sq *sq,
-					      const struct ibv_send_wr *wr,
-					      struct draft *draft, bool wide,
-					      bool general)
+EFA_INLINE struct verdict put_gather(struct efa_sq *sq,
+				     const struct ibv_send_wr *wr,
+				     uint32_t posted, struct efa_send *send,
+				     uint32_t count, bool wide, bool general)
 {
 	const struct ibv_sge *sge = wr->sg_list;
-	size_t words = efa_body_words(wide), total = 0;
+	uint64_t body[EFA_BODY_WORDS_WIDE] = {};
+
+	if (unlikely(count > sq->max_sge))
+		return VERDICT(SGES, count);
+	if (count > 0)
+		efa_put_buf(body, sge[0].lkey, sge[0].addr, sge[0].length);
+	if (count > 1)
+		efa_put_buf(body + 2, sge[1].lkey, sge[1].addr, sge[1].length);
+	if (unlikely((count > 0 && sge[0].lkey > EFA_IO_LKEY_MASK) ||
+		     (count > 1 && sge[1].lkey > EFA_IO_LKEY_MASK)))
+		return VERDICT(LKEY, 0);
+	send->control |= EFA_W0_LENGTH(count);
+	return put(sq, wr, posted, send, body, wide, general);
+}
+
+EFA_INLINE struct verdict put_inline(struct efa_sq *sq,
+				     const struct ibv_send_wr *wr,
+				     uint32_t posted, struct efa_send *send,
+				     bool wide, bool general)
+{
+	const struct ibv_sge *sge = wr->sg_list;
+	uint64_t body[EFA_BODY_WORDS_WIDE];
+	size_t total = 0;
 
 	if (likely(wr->num_sge == 1 && sge->length <= sq->max_inline)) {
-		draft->length = sge->length;
-		efa_put_inline(draft->body, words, (void *)(uintptr_t)sge->addr,
-			       sge->length);
-		return EFA_SEND_FINE;
+		total = sge->length;
+		efa_put_inline(body, efa_body_words(wide),
+			       (void *)(uintptr_t)sge->addr, total);
+	} else if (general && wr->num_sge >= 0) {
+		memset(body, 0, efa_body_words(wide) * sizeof(*body));
+		for (int i = 0; i < wr->num_sge; i++)
+			if (!efa_append_inline(sq, body, &total,
+					       (void *)(uintptr_t)sge[i].addr,
+					       sge[i].length))
+				return VERDICT(INLINE_SIZE,
+					       total + sge[i].length);
+	} else {
+		return VERDICT(SGES, wr->num_sge);
 	}
-	draft->asked = wr->num_sge;
-	if (!general || wr->num_sge < 0)
-		return EFA_SEND_SGES;
-	memset(draft->body, 0, words * sizeof(*draft->body));
-	for (; sge < wr->sg_list + wr->num_sge; sge++) {
-		draft->asked = total + sge->length;
-		if (!efa_append_inline(sq, draft->body, &total,
-				       (void *)(uintptr_t)sge->addr,
-				       sge->length))
-			return EFA_SEND_INLINE_SIZE;
-	}
-	draft->length = total;
-	return EFA_SEND_FINE;
+	send->control |= EFA_W0_CTRL1(EFA_IO_TX_INLINE) | EFA_W0_LENGTH(total);
+	return put(sq, wr, posted, send, body, wide, general);
 }
 
 /* Stores request number @posted, or leaves the queue as it was. */
-EFA_INLINE enum efa_send_problem post_one(struct efa_sq *sq,
-					  const struct ibv_send_wr *wr,
-					  uint32_t posted, uint64_t *asked,
-					  bool wide, bool general)
+EFA_INLINE struct verdict post_one(struct efa_sq *sq,
+				   const struct ibv_send_wr *wr,
+				   uint32_t posted, bool wide, bool general)
 {
 	unsigned int flags = wr->send_flags;
-	bool plain = efa_flags_are_plain(sq, flags);
-	enum efa_send_problem problem;
-	uint32_t id, ctrl1 = EFA_IO_SEND;
-	uint64_t header[3], imm = 0;
-	struct draft draft;
+	struct efa_send send = {
+		.control = efa_control(EFA_IO_SEND),
+		.qp_num = wr->wr.ud.remote_qpn,
+		.signalled = efa_flags_are_plain(sq, flags),
+	};
 
-	if (wr->opcode != IBV_WR_SEND) {
-		*asked = wr->opcode;
-		if (unlikely(wr->opcode != IBV_WR_SEND_WITH_IMM))
-			return EFA_SEND_OPCODE;
-		ctrl1 |= EFA_IO_TX_HAS_IMM;
-		imm = be32toh(wr->imm_data);
-	}
-	if (unlikely(!plain)) {
-		*asked = flags;
-		problem = general ? efa_check_flags(sq, flags) : EFA_SEND_FLAGS;
-		if (problem)
-			return problem;
-	}
-	*asked = wr->wr.ud.remote_qpn;
-	if (unlikely(wr->wr.ud.remote_qpn > UINT16_MAX || !wr->wr.ud.ah))
-		return EFA_SEND_ADDRESS;
-	if (flags & IBV_SEND_INLINE) {
-		ctrl1 |= EFA_IO_TX_INLINE;
-		problem = draft_inline(sq, wr, &draft, wide, general);
-	} else {
-		problem = draft_gather(sq, wr, &draft, wide);
-	}
-	if (unlikely(problem)) {
-		*asked = draft.asked;
-		return problem;
-	}
 	if (unlikely(efa_wq_is_full(&sq->poster, &sq->wq, posted)))
-		return EFA_SEND_FULL;
-
-	id = efa_wq_take_id(&sq->poster, posted, wr->wr_id);
-	if (general && !plain) {
-		id = efa_track_post(sq, id, flags);
-		efa_track_publish(sq);
+		return VERDICT(FULL, 0);
+	if (unlikely(wr->opcode != IBV_WR_SEND)) {
+		if (wr->opcode != IBV_WR_SEND_WITH_IMM)
+			return VERDICT(OPCODE, wr->opcode);
+		send.control |= EFA_W0_CTRL1(EFA_IO_TX_HAS_IMM);
+		send.options = be32toh(wr->imm_data);
 	}
-	efa_probe_post_send(sq->poster.qp_num, wr->wr_id);
-	header[0] = efa_control_word(sq, posted, id, ctrl1) |
-		    (uint64_t)wr->wr.ud.remote_qpn << EFA_W0_QP_SHIFT |
-		    EFA_W0_LENGTH(draft.length);
-	header[1] = imm | (uint64_t)to_efa_ah(wr->wr.ud.ah)->ahn
-				  << EFA_W1_AH_SHIFT;
-	header[2] = wr->wr.ud.remote_qkey;
-	efa_sq_keep_batch_limit(sq, posted);
-	efa_sq_store(sq, posted, header, draft.body, wide);
-	return EFA_SEND_FINE;
+	if (unlikely(!send.signalled) &&
+	    (!general || efa_check_flags(sq, flags)))
+		return (struct verdict){ general ? efa_check_flags(sq, flags) :
+						   EFA_SEND_FLAGS,
+					 flags };
+	if (unlikely(send.qp_num > UINT16_MAX || !wr->wr.ud.ah))
+		return VERDICT(ADDRESS, send.qp_num);
+	if (flags & IBV_SEND_INLINE)
+		return put_inline(sq, wr, posted, &send, wide, general);
+	if (likely(wr->num_sge == 1))
+		return put_gather(sq, wr, posted, &send, 1, wide, general);
+	return put_gather(sq, wr, posted, &send, wr->num_sge, wide, general);
 }
 
 static int post_general(struct efa_qp *qp, struct ibv_send_wr *wr,
 			struct ibv_send_wr **bad_wr, uint32_t posted);
 
+static int stop_at(struct efa_qp *qp, struct ibv_send_wr *wr,
+		   struct ibv_send_wr **bad_wr, uint32_t posted,
+		   struct verdict verdict)
+{
+	struct efa_sq *sq = &qp->sq;
+
+	if (posted != sq->poster.posted)
+		efa_sq_finish(sq, posted);
+	else
+		efa_unlock(&sq->poster.lock);
+	*bad_wr = wr;
+	return efa_send_refuse(qp, verdict.problem, verdict.asked);
+}
+
 EFA_INLINE int post_body(struct efa_qp *qp, struct ibv_send_wr *wr,
 			 struct ibv_send_wr **bad_wr, uint32_t posted,
 			 bool wide, bool general)
 {
-	enum efa_send_problem problem = EFA_SEND_FINE;
-	uint64_t asked = 0;
+	struct efa_sq *sq = &qp->sq;
 
-	if (general && wr && !efa_may_send(qp))
-		problem = EFA_SEND_STATE;
-	for (; wr && !problem; wr = wr->next, posted++) {
-		problem = post_one(&qp->sq, wr, posted, &asked, wide, general);
-		if (unlikely(problem))
+	for (;;) {
+		struct verdict verdict =
+			post_one(sq, wr, posted, wide, general);
+
+		if (unlikely(verdict.problem))
+			return general ? stop_at(qp, wr, bad_wr, posted,
+						 verdict) :
+					 post_general(qp, wr, bad_wr, posted);
+		posted++;
+		wr = wr->next;
+		if (!wr)
 			break;
+		efa_sq_keep_batch_limit(sq, posted);
 	}
-	if (!general && unlikely(problem))
-		return post_general(qp, wr, bad_wr, posted);
-	efa_sq_finish(&qp->sq, posted);
-	if (likely(!problem))
-		return 0;
-	*bad_wr = wr;
-	return efa_send_refuse(qp, problem, asked);
+	efa_sq_finish(sq, posted);
+	return 0;
 }
 
 static EFA_NOINLINE int post_general(struct efa_qp *qp, struct ibv_send_wr *wr,
 				     struct ibv_send_wr **bad_wr,
 				     uint32_t posted)
 {
-	return qp->sq.wide ? post_body(qp, wr, bad_wr, posted, true, true) :
-			     post_body(qp, wr, bad_wr, posted, false, true);
+	if (unlikely(!efa_may_send(qp)))
+		return stop_at(qp, wr, bad_wr, posted, VERDICT(STATE, 0));
+	if (qp->sq.mode & EFA_SQ_WIDE)
+		return post_body(qp, wr, bad_wr, posted, true, true);
+	return post_body(qp, wr, bad_wr, posted, false, true);
 }
 
 static int efa_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr,
@@ -228,9 +229,10 @@ static int efa_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr,
 	struct efa_qp *qp = to_efa_qp(ibv);
 	struct efa_sq *sq = &qp->sq;
 
-	efa_lock(&sq->poster.lock);
-	efa_sq_fence_after_lock(&sq->poster.lock);
-	if (unlikely(sq->wide || !efa_may_send(qp)))
+	if (unlikely(!wr))
+		return 0;
+	efa_lock_for_ring(&sq->poster.lock);
+	if (unlikely(sq->mode || !efa_may_send(qp)))
 		return post_general(qp, wr, bad_wr, sq->poster.posted);
 	return post_body(qp, wr, bad_wr, sq->poster.posted, false, false);
 }

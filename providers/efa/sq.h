@@ -22,6 +22,7 @@ enum {
 };
 
 #define EFA_W0_CTRL1(bits) ((uint64_t)(bits) << EFA_W0_CTRL1_SHIFT)
+#define EFA_W0_PHASE (EFA_IO_TX_PHASE << EFA_W0_CTRL2_SHIFT)
 #define EFA_W0_LENGTH(length) ((uint64_t)(length) << EFA_W0_LENGTH_SHIFT)
 
 enum efa_send_problem {
@@ -51,12 +52,13 @@ EFA_INLINE bool efa_may_send(const struct efa_qp *qp)
 	       qp->ibv.qp.state == IBV_QPS_SQD;
 }
 
+/* Whether the request is signalled, and has no flag that EFA lacks. */
 EFA_INLINE bool efa_flags_are_plain(const struct efa_sq *sq, unsigned int flags)
 {
 	return (flags & sq->flag_mask) == sq->flag_value;
 }
 
-/* For flags that are not plain. If they pass, efa_track_post() comes next. */
+/* Flags that are not plain may pass as those of an unsignalled request. */
 EFA_INLINE enum efa_send_problem efa_check_flags(const struct efa_sq *sq,
 						 unsigned int flags)
 {
@@ -65,16 +67,12 @@ EFA_INLINE enum efa_send_problem efa_check_flags(const struct efa_sq *sq,
 	return sq->wq.track ? EFA_SEND_FINE : EFA_SEND_UNSIGNALLED;
 }
 
-/* The low half of the first word, for request number @posted. */
-EFA_INLINE uint32_t efa_control_word(const struct efa_sq *sq, uint32_t posted,
-				     uint32_t id, uint32_t ctrl1)
+/* The first word's control bytes, but for the phase. */
+EFA_INLINE uint64_t efa_control(uint32_t ctrl1)
 {
-	uint32_t ctrl2 =
-		EFA_IO_TX_FIRST | EFA_IO_TX_LAST | EFA_IO_TX_COMP_REQ |
-		(posted & (sq->poster.id_mask + 1) ? EFA_IO_TX_PHASE : 0);
-
-	return id | (ctrl1 | EFA_IO_TX_META_DESC) << EFA_W0_CTRL1_SHIFT |
-	       ctrl2 << EFA_W0_CTRL2_SHIFT;
+	return EFA_W0_CTRL1(ctrl1 | EFA_IO_TX_META_DESC) |
+	       (EFA_IO_TX_FIRST | EFA_IO_TX_LAST | EFA_IO_TX_COMP_REQ)
+		       << EFA_W0_CTRL2_SHIFT;
 }
 
 /* Two words, as struct efa_io_buf has them. */
@@ -146,39 +144,65 @@ EFA_INLINE size_t efa_body_words(bool wide)
 	return wide ? EFA_BODY_WORDS_WIDE : EFA_BODY_WORDS;
 }
 
-/* The whole descriptor, in ascending order. The ring is never read. */
-EFA_INLINE void efa_sq_store(const struct efa_sq *sq, uint32_t posted,
-			     const uint64_t *header, const uint64_t *body,
-			     bool wide)
+/* A checked request, for which there is room. */
+struct efa_send {
+	uint64_t wr_id, control, options;
+	uint32_t qkey, qp_num, ahn;
+	bool signalled;
+	const uint64_t *body;
+};
+
+/*
+ * Gives request number @posted its id, which it returns, and stores the whole
+ * descriptor in ascending order. The ring is never read.
+ */
+EFA_INLINE uint32_t efa_sq_put(struct efa_sq *sq, uint32_t posted,
+			       const struct efa_send *send, bool wide,
+			       bool general)
 {
 	size_t size = wide ? EFA_IO_WQE_SIZE_WIDE : EFA_IO_WQE_SIZE;
 	uint8_t *slot = sq->ring + (posted & sq->poster.id_mask) * size;
-	uint64_t first[8] = { header[0], header[1], header[2], 0,
-			      body[0],	 body[1],   body[2],   body[3] };
+	uint32_t id = efa_wq_take_id(&sq->poster, posted, send->wr_id);
+	uint32_t phase = posted * sq->phase_factor & EFA_W0_PHASE;
+	uint32_t sent_id =
+		general && (!send->signalled || sq->mode & EFA_SQ_TRACKING) ?
+			efa_track_post(sq, id, send->signalled) :
+			id;
+	const uint64_t *body = send->body;
+	uint64_t words[8] = {
+		(sent_id | phase) | send->control |
+			(uint64_t)send->qp_num << EFA_W0_QP_SHIFT,
+		send->options | (uint64_t)send->ahn << EFA_W1_AH_SHIFT,
+		send->qkey,
+		0,
+		body[0],
+		body[1],
+		body[2],
+		body[3],
+	};
 
-	mmio_memcpy_x64(slot, first, 64);
+	efa_probe_post_send(sq->poster.qp_num, send->wr_id);
+	mmio_memcpy_x64(slot, words, 64);
 	if (wide)
 		mmio_memcpy_x64(slot + 64, body + EFA_BODY_WORDS, 64);
+	return id;
 }
 
-/* Before descriptor number @posted is stored: rings if the batch is full. */
+/* Between two descriptors: rings if the batch is as long as the card allows. */
 EFA_INLINE void efa_sq_keep_batch_limit(struct efa_sq *sq, uint32_t posted)
 {
-	if (likely(posted - sq->rung != sq->max_batch))
+	if (likely((uint16_t)(posted - sq->poster.posted) != sq->max_batch))
 		return;
 	efa_sq_doorbell(sq->doorbell, posted);
-	sq->rung = posted;
+	sq->poster.posted = posted;
 	mmio_wc_start();
 }
 
-/* Rings for what is left, and lets go: a fence drains only its own core. */
+/* Rings, and only then lets go: a fence drains only its own core. */
 EFA_INLINE void efa_sq_finish(struct efa_sq *sq, uint32_t posted)
 {
 	sq->poster.posted = posted;
-	if (likely(posted != sq->rung)) {
-		sq->rung = posted;
-		efa_sq_doorbell(sq->doorbell, posted);
-	}
+	efa_sq_doorbell(sq->doorbell, posted);
 	efa_unlock(&sq->poster.lock);
 }
 

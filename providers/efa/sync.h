@@ -37,14 +37,18 @@ struct efa_lock {
 	bool needed;
 };
 
-EFA_INLINE void efa_lock(struct efa_lock *lock)
+EFA_INLINE void efa_acquire(struct efa_lock *lock)
 {
-	if (!lock->needed)
-		return;
 	while (unlikely(
 		atomic_exchange_explicit(&lock->held, 1, memory_order_acquire)))
 		while (efa_load(&lock->held))
 			efa_cpu_relax();
+}
+
+EFA_INLINE void efa_lock(struct efa_lock *lock)
+{
+	if (lock->needed)
+		efa_acquire(lock);
 }
 
 /* Without a lock the store does no harm, and costs less than asking. */
@@ -54,14 +58,17 @@ EFA_INLINE void efa_unlock(struct efa_lock *lock)
 }
 
 /*
- * Stores to the write-combined send ring must not overtake the last doorbell.
- * On x86 the exchange that took the queue's lock has seen to that.
+ * Also keeps stores to the write-combined send ring from overtaking the last
+ * doorbell. On x86 the exchange that takes the lock sees to that.
  */
-EFA_INLINE void efa_sq_fence_after_lock(const struct efa_lock *lock)
+EFA_INLINE void efa_lock_for_ring(struct efa_lock *lock)
 {
-	if (!EFA_X86 || !lock->needed) {
-		mmio_wc_start();
+	if (lock->needed) {
+		efa_acquire(lock);
+		if (EFA_X86)
+			return;
 	}
+	mmio_wc_start();
 }
 
 /* Payload and descriptors first. The doorbell is uncached, so nothing after. */
@@ -84,10 +91,10 @@ EFA_INLINE void efa_rq_doorbell(uint32_t *doorbell, uint32_t descriptors)
  */
 EFA_INLINE void efa_cq_read_fence(void)
 {
-	if (EFA_X86)
-		atomic_signal_fence(memory_order_seq_cst);
-	else
+	atomic_signal_fence(memory_order_seq_cst);
+	if (!EFA_X86) {
 		udma_from_device_barrier();
+	}
 }
 
 #endif

@@ -21,33 +21,19 @@ enum {
 	PASSED = 1 << 10, /* signalled, and nothing holds it up any more */
 };
 
-static void expect_signalled(struct efa_sq *sq)
+uint32_t efa_track_post(struct efa_sq *sq, uint32_t id, bool signalled)
 {
-	sq->flag_mask =
-		~(IBV_SEND_INLINE | (sq->sig_all ? IBV_SEND_SIGNALED : 0));
-	sq->flag_value = sq->sig_all ? 0 : IBV_SEND_SIGNALED;
-}
+	struct efa_wq *wq = &sq->wq;
+	uint32_t tail = efa_load(&wq->track_tail);
 
-void efa_track_reset(struct efa_sq *sq)
-{
-	sq->track_next = 0;
-	expect_signalled(sq);
-}
-
-uint32_t efa_track_post(struct efa_sq *sq, uint32_t id, unsigned int flags)
-{
-	struct efa_track *track = sq->wq.track;
-	bool signalled = flags & IBV_SEND_SIGNALED;
-
-	if (signalled &&
-	    sq->track_next == efa_load_acquire(&sq->wq.track_head)) {
-		expect_signalled(sq);
+	if (signalled && tail == efa_load_acquire(&wq->track_head)) {
+		sq->mode &= ~EFA_SQ_TRACKING;
 		return id;
 	}
-	/* No flags match this, so the next request comes here too. */
-	sq->flag_value = ~sq->flag_mask;
-	track[id].state = signalled ? 0 : HIDDEN;
-	track[sq->track_next++ & sq->poster.id_mask].order = id;
+	sq->mode |= EFA_SQ_TRACKING;
+	wq->track[id].state = signalled ? 0 : HIDDEN;
+	wq->track[tail & sq->poster.id_mask].order = id;
+	efa_store_release(&wq->track_tail, tail + 1);
 	return id | EFA_ID_TRACKED;
 }
 

@@ -34,8 +34,8 @@ void efa_wq_reset(struct efa_poster *poster, struct efa_wq *wq)
 	for (uint32_t id = 0; id < wq->depth; id++)
 		wq->ids[id] = id;
 	poster->posted = 0;
-	poster->limit = wq->depth;
-	efa_store(&wq->limit, wq->depth);
+	poster->limit = wq->depth - wq->withheld;
+	efa_store(&wq->limit, poster->limit);
 	efa_store(&wq->track_head, 0);
 	efa_store(&wq->track_tail, 0);
 	wq->releasing = false;

@@ -20,7 +20,7 @@ enum {
 /* The poster's half. Its lock guards it. */
 struct efa_poster {
 	struct efa_lock lock;
-	uint32_t posted;
+	uint32_t posted; /* and covered by a doorbell */
 	uint32_t limit; /* the poller's, as last seen */
 	uint32_t id_mask;
 	uint32_t qp_num;
@@ -52,6 +52,7 @@ struct efa_wq {
 	struct efa_track *track; /* NULL if every request must be signalled */
 	_Atomic uint32_t track_head; /* the poster reads it without the lock */
 	_Atomic uint32_t track_tail; /* the poster writes it, under its own */
+	uint32_t withheld; /* ids that stale entries stand for; see ring.c */
 	bool releasing; /* the ring's next entry has been taken into account */
 
 	/* Constant between efa_cq_place() and efa_cq_detach() */
@@ -64,15 +65,24 @@ struct efa_wq {
 /* Returns 0 or ENOMEM. */
 int efa_wq_init(struct efa_poster *poster, struct efa_wq *wq, uint32_t depth,
 		bool reads);
+/* Frees every id but the last wq->withheld. */
 void efa_wq_reset(struct efa_poster *poster, struct efa_wq *wq);
 void efa_wq_free(struct efa_wq *wq);
+
+/* A card that repeats a completion cannot make the queue any deeper. */
+EFA_INLINE void efa_wq_refresh(struct efa_poster *poster, struct efa_wq *wq)
+{
+	poster->limit =
+		poster->posted +
+		min(efa_load_acquire(&wq->limit) - poster->posted, wq->depth);
+}
 
 EFA_INLINE bool efa_wq_is_full(struct efa_poster *poster, struct efa_wq *wq,
 			       uint32_t posted)
 {
 	if (likely(posted != poster->limit))
 		return false;
-	poster->limit = efa_load_acquire(&wq->limit);
+	efa_wq_refresh(poster, wq);
 	return posted == poster->limit;
 }
 

@@ -3,9 +3,8 @@
  * ibv_wr_*. A batch can be aborted, so its descriptors are staged in host
  * memory and reach the ring only in ibv_wr_complete().
  *
- * Staged words are always stored whole, since reading a word back after a
- * narrower store stalls. Setters never ask whether the batch has failed: after
- * a builder has, they go on writing to an entry that will be thrown away.
+ * Setters never ask whether the batch has failed: after a builder has, they go
+ * on writing to an entry that will be thrown away.
  */
 #include <endian.h>
 #include <stdlib.h>
@@ -13,8 +12,8 @@
 #include "sq.h"
 
 #define W0_OP_MASK EFA_W0_CTRL1(EFA_IO_TX_OP_MASK)
-#define W0_DATA_MASK \
-	(EFA_W0_CTRL1(EFA_IO_TX_INLINE) | EFA_W0_LENGTH(UINT16_MAX))
+/* In efa_staged.control, where the id will go. */
+#define UNSIGNALLED 1U
 
 static struct efa_qp *ex_to_efa_qp(struct ibv_qp_ex *ex)
 {
@@ -24,6 +23,7 @@ static struct efa_qp *ex_to_efa_qp(struct ibv_qp_ex *ex)
 static EFA_NOINLINE void fail(struct efa_qp *qp, enum efa_send_problem problem,
 			      uint64_t asked)
 {
+	qp->sq.mode |= EFA_SQ_ODD_BATCH;
 	if (!qp->sq.error)
 		qp->sq.error = efa_send_refuse(qp, problem, asked);
 }
@@ -33,94 +33,112 @@ EFA_INLINE void replace(uint64_t *word, uint64_t mask, uint64_t bits)
 	*word = (*word & ~mask) | bits;
 }
 
+EFA_INLINE size_t stride_of(bool wide)
+{
+	return sizeof(struct efa_staged) +
+	       efa_body_words(wide) * sizeof(uint64_t);
+}
+
 EFA_INLINE struct efa_staged *after(const struct efa_sq *sq,
 				    struct efa_staged *staged)
 {
 	return (void *)staged + sq->stride;
 }
 
+EFA_INLINE void find_stage_end(struct efa_sq *sq)
+{
+	sq->stage_end = (void *)sq->stage +
+			(sq->poster.limit - sq->poster.posted) * sq->stride;
+}
+
 static void wr_start(struct ibv_qp_ex *ex)
 {
 	struct efa_sq *sq = &ex_to_efa_qp(ex)->sq;
 
-	efa_lock(&sq->poster.lock);
+	efa_lock_for_ring(&sq->poster.lock);
+	sq->staged = sq->stage;
+	find_stage_end(sq);
 }
 
-static void begin_general(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr,
-			  uint32_t imm, uint32_t ctrl1);
-
-EFA_INLINE void begin(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr,
-		      uint32_t imm, uint32_t ctrl1, bool general)
+EFA_INLINE void stage(struct efa_sq *sq, uint64_t wr_id, uint32_t rkey,
+		      uint64_t addr, uint32_t imm, uint64_t control)
 {
-	struct efa_qp *qp = ex_to_efa_qp(ex);
-	struct efa_sq *sq = &qp->sq;
-	bool plain = efa_flags_are_plain(sq, ex->wr_flags);
-	uint32_t id, posted = sq->poster.posted;
-	struct efa_staged *staged;
+	struct efa_staged *staged = after(sq, sq->staged);
 
-	if (!general && unlikely(!plain || posted == sq->poster.limit))
-		return begin_general(ex, rkey, addr, imm, ctrl1);
-	if (general) {
-		enum efa_send_problem problem =
-			plain ? EFA_SEND_FINE :
-				efa_check_flags(sq, ex->wr_flags);
-
-		if (!problem && efa_wq_is_full(&sq->poster, &sq->wq, posted))
-			problem = EFA_SEND_FULL;
-		if (problem)
-			return fail(qp, problem, ex->wr_flags);
-	}
-
-	id = efa_wq_take_id(&sq->poster, posted, ex->wr_id);
-	if (general && !plain) {
-		id = efa_track_post(sq, id, ex->wr_flags);
-		sq->has_tracked = true;
-	}
-	if ((ctrl1 & EFA_IO_TX_OP_MASK) == EFA_IO_RDMA_READ)
-		sq->wq.read_lengths[id & (EFA_ID_TRACKED - 1)] = 0;
-	efa_probe_post_send(sq->poster.qp_num, ex->wr_id);
-	staged = after(sq, sq->staged);
 	sq->staged = staged;
-	sq->poster.posted = posted + 1;
-	staged->header[0] = efa_control_word(sq, posted, id, ctrl1);
-	staged->header[1] = imm;
-	staged->header[2] = 0;
-	efa_put_buf(staged->body, rkey, addr, 0);
-	efa_put_buf(staged->body + 2, 0, 0, 0);
+	staged->wr_id = wr_id;
+	staged->control = control;
+	memset(&staged->options, 0,
+	       stride_of(false) - offsetof(struct efa_staged, options));
+	if (imm)
+		staged->options = imm;
+	if (control & W0_OP_MASK)
+		efa_put_buf(staged->body, rkey, addr, 0);
 }
 
 static EFA_NOINLINE void begin_general(struct ibv_qp_ex *ex, uint32_t rkey,
 				       uint64_t addr, uint32_t imm,
-				       uint32_t ctrl1)
+				       uint64_t control)
 {
-	begin(ex, rkey, addr, imm, ctrl1, true);
+	struct efa_qp *qp = ex_to_efa_qp(ex);
+	struct efa_sq *sq = &qp->sq;
+
+	if (!efa_flags_are_plain(sq, ex->wr_flags)) {
+		enum efa_send_problem problem =
+			efa_check_flags(sq, ex->wr_flags);
+
+		if (unlikely(problem))
+			return fail(qp, problem, ex->wr_flags);
+		control |= UNSIGNALLED;
+		sq->mode |= EFA_SQ_ODD_BATCH;
+	}
+	if (sq->staged == sq->stage_end) {
+		efa_wq_refresh(&sq->poster, &sq->wq);
+		find_stage_end(sq);
+		if (sq->staged == sq->stage_end)
+			return fail(qp, EFA_SEND_FULL, 0);
+	}
+	stage(sq, ex->wr_id, rkey, addr, imm, control);
+}
+
+EFA_INLINE void begin(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr,
+		      uint32_t imm, uint32_t ctrl1)
+{
+	struct efa_sq *sq = &ex_to_efa_qp(ex)->sq;
+
+	if (ctrl1 == EFA_IO_RDMA_READ)
+		sq->mode |= EFA_SQ_ODD_BATCH;
+	if (unlikely(!efa_flags_are_plain(sq, ex->wr_flags) ||
+		     sq->staged == sq->stage_end))
+		return begin_general(ex, rkey, addr, imm, efa_control(ctrl1));
+	stage(sq, ex->wr_id, rkey, addr, imm, efa_control(ctrl1));
 }
 
 static void wr_send(struct ibv_qp_ex *ex)
 {
-	begin(ex, 0, 0, 0, EFA_IO_SEND, false);
+	begin(ex, 0, 0, 0, EFA_IO_SEND);
 }
 
 static void wr_send_imm(struct ibv_qp_ex *ex, __be32 imm)
 {
-	begin(ex, 0, 0, be32toh(imm), EFA_IO_SEND | EFA_IO_TX_HAS_IMM, false);
+	begin(ex, 0, 0, be32toh(imm), EFA_IO_SEND | EFA_IO_TX_HAS_IMM);
 }
 
 static void wr_rdma_read(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr)
 {
-	begin(ex, rkey, addr, 0, EFA_IO_RDMA_READ, false);
+	begin(ex, rkey, addr, 0, EFA_IO_RDMA_READ);
 }
 
 static void wr_rdma_write(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr)
 {
-	begin(ex, rkey, addr, 0, EFA_IO_RDMA_WRITE, false);
+	begin(ex, rkey, addr, 0, EFA_IO_RDMA_WRITE);
 }
 
 static void wr_rdma_write_imm(struct ibv_qp_ex *ex, uint32_t rkey,
 			      uint64_t addr, __be32 imm)
 {
 	begin(ex, rkey, addr, be32toh(imm),
-	      EFA_IO_RDMA_WRITE | EFA_IO_TX_HAS_IMM, false);
+	      EFA_IO_RDMA_WRITE | EFA_IO_TX_HAS_IMM);
 }
 
 static void wr_no_rdma(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr)
@@ -138,15 +156,13 @@ static void wr_set_ud_addr(struct ibv_qp_ex *ex, struct ibv_ah *ah,
 			   uint32_t qp_num, uint32_t qkey)
 {
 	struct efa_qp *qp = ex_to_efa_qp(ex);
-	uint64_t *header = qp->sq.staged->header;
+	struct efa_staged *staged = qp->sq.staged;
 
 	if (unlikely(qp_num > UINT16_MAX || !ah))
 		return fail(qp, EFA_SEND_ADDRESS, qp_num);
-	replace(&header[0], (uint64_t)UINT16_MAX << EFA_W0_QP_SHIFT,
-		(uint64_t)qp_num << EFA_W0_QP_SHIFT);
-	replace(&header[1], (uint64_t)UINT16_MAX << EFA_W1_AH_SHIFT,
-		(uint64_t)to_efa_ah(ah)->ahn << EFA_W1_AH_SHIFT);
-	header[2] = qkey;
+	staged->qkey = qkey;
+	staged->qp_num = qp_num;
+	staged->ahn = to_efa_ah(ah)->ahn;
 }
 
 static void wr_set_hints(struct efadv_qp *dv, uint32_t hints)
@@ -156,7 +172,7 @@ static void wr_set_hints(struct efadv_qp *dv, uint32_t hints)
 				 EFA_IO_TX_HINT_BURST_PPS :
 				 0;
 
-	replace(&sq->staged->header[1],
+	replace(&sq->staged->options,
 		(uint64_t)EFA_IO_TX_HINT_MASK << EFA_W1_CTRL3_SHIFT,
 		ctrl3 << EFA_W1_CTRL3_SHIFT);
 }
@@ -166,52 +182,50 @@ EFA_INLINE void set_remote_length(struct efa_staged *staged, uint32_t length)
 	replace(&staged->body[0], UINT32_MAX, length);
 }
 
-/* @second counts only if @count is 2. */
-EFA_INLINE void set_gather(struct efa_qp *qp, size_t count,
-			   const struct ibv_sge *first,
-			   const struct ibv_sge *second)
+/* The control bytes as the builder left them. */
+EFA_INLINE uint32_t builder_control(const struct efa_staged *staged)
 {
-	struct efa_sq *sq = &qp->sq;
-	struct efa_staged *staged = sq->staged;
-	uint64_t word = staged->header[0];
+	return staged->control & ~EFA_W0_CTRL1(EFA_IO_TX_INLINE);
+}
 
-	if (unlikely((first->lkey | second->lkey) > EFA_IO_LKEY_MASK))
-		return fail(qp, EFA_SEND_LKEY, 0);
-	if (!(word & W0_OP_MASK)) {
-		if (unlikely(count > sq->max_sge))
+EFA_INLINE void set_gather(struct efa_qp *qp, size_t count,
+			   const struct ibv_sge *list)
+{
+	struct efa_staged *staged = qp->sq.staged;
+	uint32_t control = builder_control(staged);
+	uint64_t *buf = staged->body;
+
+	if (!(control & W0_OP_MASK)) {
+		if (unlikely(count > qp->sq.max_sge))
 			return fail(qp, EFA_SEND_SGES, count);
-		efa_put_buf(staged->body, first->lkey, first->addr,
-			    first->length);
-		efa_put_buf(staged->body + 2, second->lkey, second->addr,
-			    second->length);
 	} else {
 		if (unlikely(count > 1))
 			return fail(qp, EFA_SEND_RDMA_SGES, count);
-		set_remote_length(staged, first->length);
-		efa_put_buf(staged->body + 2, first->lkey, first->addr,
-			    first->length);
-		if (word & EFA_W0_CTRL1(EFA_IO_RDMA_READ))
-			sq->wq.read_lengths[word & (EFA_ID_TRACKED - 1)] =
-				first->length;
+		set_remote_length(staged, count ? list->length : 0);
+		buf += 2;
 	}
-	staged->header[0] = (word & ~W0_DATA_MASK) | EFA_W0_LENGTH(count);
+	staged->control = control | EFA_W0_LENGTH(count);
+	for (size_t i = 0; i < count; i++) {
+		if (unlikely(list[i].lkey > EFA_IO_LKEY_MASK))
+			return fail(qp, EFA_SEND_LKEY, 0);
+		efa_put_buf(buf + 2 * i, list[i].lkey, list[i].addr,
+			    list[i].length);
+	}
 }
-
-static const struct ibv_sge no_sge;
 
 static void wr_set_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64_t addr,
 		       uint32_t length)
 {
-	set_gather(ex_to_efa_qp(ex), 1, &(struct ibv_sge){ addr, length, lkey },
-		   &no_sge);
+	set_gather(ex_to_efa_qp(ex), 1,
+		   &(struct ibv_sge){ addr, length, lkey });
 }
 
 static void wr_set_sge_list(struct ibv_qp_ex *ex, size_t count,
 			    const struct ibv_sge *list)
 {
-	set_gather(ex_to_efa_qp(ex), count,
-		   count == 1 || count == 2 ? list : &no_sge,
-		   count == 2 ? list + 1 : &no_sge);
+	if (count == 1)
+		return wr_set_sge(ex, list->lkey, list->addr, list->length);
+	set_gather(ex_to_efa_qp(ex), count, list);
 }
 
 static void wr_set_inline_data(struct ibv_qp_ex *ex, void *data, size_t length)
@@ -219,22 +233,22 @@ static void wr_set_inline_data(struct ibv_qp_ex *ex, void *data, size_t length)
 	struct efa_qp *qp = ex_to_efa_qp(ex);
 	struct efa_sq *sq = &qp->sq;
 	struct efa_staged *staged = sq->staged;
-	uint64_t word = staged->header[0], *body = staged->body;
+	uint32_t control = builder_control(staged);
+	uint64_t *body = staged->body;
 
 	if (unlikely(length > sq->max_inline))
 		return fail(qp, EFA_SEND_INLINE_SIZE, length);
-	if (word & W0_OP_MASK) {
-		if (unlikely((word & W0_OP_MASK) !=
+	if (control & W0_OP_MASK) {
+		if (unlikely((control & W0_OP_MASK) !=
 				     EFA_W0_CTRL1(EFA_IO_RDMA_WRITE) ||
 			     !sq->inline_write))
 			return fail(qp, EFA_SEND_INLINE_RDMA, 0);
 		set_remote_length(staged, length);
 		body += 2;
 	}
-	staged->header[0] = (word & ~W0_DATA_MASK) |
-			    EFA_W0_CTRL1(EFA_IO_TX_INLINE) |
-			    EFA_W0_LENGTH(length);
-	if (!sq->wide)
+	staged->control = control | EFA_W0_CTRL1(EFA_IO_TX_INLINE) |
+			  EFA_W0_LENGTH(length);
+	if (!(sq->mode & EFA_SQ_WIDE))
 		return efa_put_inline(body, EFA_BODY_WORDS, data, length);
 	/* A send's data starts two words sooner, and so ends sooner too. */
 	efa_put_buf(staged->body + EFA_BODY_WORDS_WIDE - 2, 0, 0, 0);
@@ -262,50 +276,67 @@ static void wr_abort(struct ibv_qp_ex *ex)
 {
 	struct efa_sq *sq = &ex_to_efa_qp(ex)->sq;
 
-	sq->track_next = efa_load(&sq->wq.track_tail);
-	sq->has_tracked = false;
+	sq->mode &= ~EFA_SQ_ODD_BATCH;
 	sq->error = 0;
-	sq->staged = sq->stage;
-	efa_sq_finish(sq, sq->rung);
+	efa_unlock(&sq->poster.lock);
 }
 
-EFA_INLINE int complete_body(struct efa_sq *sq, bool wide)
+EFA_INLINE void put(struct efa_sq *sq, uint32_t posted,
+		    struct efa_staged *staged, bool wide, bool general)
 {
-	uint32_t end = sq->poster.posted;
-	struct efa_staged *staged = sq->stage;
+	uint64_t control = staged->control;
+	struct efa_send send = {
+		.wr_id = staged->wr_id,
+		.control = general ? control & ~(uint64_t)UNSIGNALLED : control,
+		.options = staged->options,
+		.qkey = staged->qkey,
+		.qp_num = staged->qp_num,
+		.ahn = staged->ahn,
+		.signalled = !(control & UNSIGNALLED),
+		.body = staged->body,
+	};
+	uint32_t id;
 
-	sq->staged = staged;
-	efa_sq_fence_after_lock(&sq->poster.lock);
-	for (uint32_t posted = sq->rung; posted != end; posted++) {
-		staged = after(sq, staged);
-		/* Only inline data fills in the second half. */
-		if (wide &&
-		    !(staged->header[0] & EFA_W0_CTRL1(EFA_IO_TX_INLINE)))
-			memset(staged->body + EFA_BODY_WORDS, 0, 64);
+	/* Only inline data fills in the second half. */
+	if (wide && !(control & EFA_W0_CTRL1(EFA_IO_TX_INLINE)))
+		memset(staged->body + EFA_BODY_WORDS, 0, 64);
+	id = efa_sq_put(sq, posted, &send, wide, general);
+	if (general && control & EFA_W0_CTRL1(EFA_IO_RDMA_READ))
+		sq->wq.read_lengths[id] = staged->body[0];
+}
+
+EFA_INLINE int complete_body(struct efa_sq *sq, bool wide, bool general)
+{
+	size_t stride = stride_of(wide);
+	uint32_t posted = sq->poster.posted;
+
+	for (void *staged = (void *)sq->stage + stride;; staged += stride) {
+		put(sq, posted++, staged, wide, general);
+		if (staged == sq->staged)
+			break;
 		efa_sq_keep_batch_limit(sq, posted);
-		efa_sq_store(sq, posted, staged->header, staged->body, wide);
 	}
-	efa_sq_finish(sq, end);
+	efa_sq_finish(sq, posted);
 	return 0;
 }
 
 static EFA_NOINLINE int complete_general(struct efa_qp *qp)
 {
 	struct efa_sq *sq = &qp->sq;
+	bool empty = sq->staged == sq->stage;
 	int error;
 
-	if (sq->poster.posted != sq->rung && !efa_may_send(qp))
+	if (!empty && !efa_may_send(qp))
 		fail(qp, EFA_SEND_STATE, 0);
 	/* Once the lock is gone, it may be another thread's. */
 	error = sq->error;
-	if (error) {
+	if (error || empty) {
 		wr_abort(&qp->ibv.qp_ex);
 		return error;
 	}
-	if (sq->has_tracked)
-		efa_track_publish(sq);
-	sq->has_tracked = false;
-	return sq->wide ? complete_body(sq, true) : complete_body(sq, false);
+	sq->mode &= ~EFA_SQ_ODD_BATCH;
+	return sq->mode & EFA_SQ_WIDE ? complete_body(sq, true, true) :
+					complete_body(sq, false, true);
 }
 
 static int wr_complete(struct ibv_qp_ex *ex)
@@ -313,10 +344,9 @@ static int wr_complete(struct ibv_qp_ex *ex)
 	struct efa_qp *qp = ex_to_efa_qp(ex);
 	struct efa_sq *sq = &qp->sq;
 
-	if (unlikely(sq->error | sq->has_tracked | sq->wide) ||
-	    unlikely(!efa_may_send(qp)))
+	if (unlikely(sq->mode || sq->staged == sq->stage || !efa_may_send(qp)))
 		return complete_general(qp);
-	return complete_body(sq, false);
+	return complete_body(sq, false, false);
 }
 
 int efa_wr_init(struct efa_qp *qp, uint64_t send_ops)
@@ -324,8 +354,7 @@ int efa_wr_init(struct efa_qp *qp, uint64_t send_ops)
 	struct ibv_qp_ex *ex = &qp->ibv.qp_ex;
 	struct efa_sq *sq = &qp->sq;
 
-	sq->stride = sizeof(*sq->stage) +
-		     efa_body_words(sq->wide) * sizeof(*sq->stage->body);
+	sq->stride = stride_of(sq->mode & EFA_SQ_WIDE);
 	sq->stage = malloc((size_t)(sq->wq.depth + 1) * sq->stride);
 	if (!sq->stage)
 		return ENOMEM;

@@ -63,6 +63,7 @@ static bool step(struct nic *nic, bool may_hold)
 
 	if (!is_running(nic))
 		return false;
+	cq_scan_doorbells(nic);
 	work = sq_scan_doorbells(nic, false);
 	work |= responder_serve(nic);
 	work |= transport_collect(nic);
@@ -87,10 +88,8 @@ bool nic_step(struct nic *nic, bool saw_every_doorbell)
 	bool work = false;
 
 	card_lock(nic);
-	if (is_running(nic)) {
+	if (is_running(nic))
 		work = sq_scan_doorbells(nic, saw_every_doorbell);
-		cq_scan_doorbells(nic);
-	}
 	while (step(nic, false))
 		work = true;
 	return card_unlock(nic, work);
@@ -136,10 +135,14 @@ void nic_armed(struct nic_cq *cq)
 	int saved_errno = errno;
 
 	card_lock(nic);
-	/* A poller may have overwritten it: memory keeps only the last store.
+	/*
+	 * Memory keeps only the last store. If a poller's has replaced the
+	 * arming, there was an entry to poll, so the event is due.
 	 */
-	if (cq->doorbell && !nic->stopped)
-		atomic_fetch_or(cq->doorbell, EFA_IO_CQ_DB_ARM);
+	if (cq->doorbell && !nic->stopped && !cq->armed &&
+	    !(*cq->doorbell & EFA_IO_CQ_DB_ARM))
+		*cq->doorbell = (*cq->doorbell & ~EFA_IO_CQ_DB_COUNT_MASK) |
+				EFA_IO_CQ_DB_ARM | (uint16_t)(cq->produced - 1);
 	cq_scan_doorbells(nic);
 	if (nic->port) {
 		attend(nic, 0);
@@ -254,7 +257,6 @@ static void thread_turn(struct nic *nic)
 		port_doze(nic->port, PORT_THREAD);
 		nap = LONGEST_NAP;
 	} else {
-		cq_scan_doorbells(nic);
 		/* Work that the program is about to do is left to it. */
 		if (nic->attended_until > nic->now || !step(nic, true)) {
 			port_doze(nic->port, PORT_THREAD);

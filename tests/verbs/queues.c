@@ -60,8 +60,7 @@ static void bad_request_on_a_full_queue(void)
 	post_sends(tx, 0, 32);
 	wr = rig_wr(tx, IBV_WR_SEND, 0, 0, 8);
 	wr.num_sge = 3;
-	assert_int_equal(rig_post_list(tx->qp, &wr, 1, NULL),
-			 DIFFER(EINVAL, ENOMEM));
+	assert_int_equal(rig_post_list(tx->qp, &wr, 1, NULL), ENOMEM);
 }
 
 static void full_receive_queue(void)

@@ -9,6 +9,11 @@ endfunction()
 
 efa_add_test(vm/options STACKS system COMMAND "${here}/options.sh")
 
+foreach(part admin transport)
+  efa_test_program(vm-${part}-test ${part}_test.c driver.c LIBS efasim_pci)
+  efa_add_test(vm/${part} STACKS system COMMAND $<TARGET_FILE:vm-${part}-test>)
+endforeach()
+
 efa_test_program(vm-control control/call.c control/commands.c control/main.c
   control/sequences.c control/table.c LIBS sim_headers ibverbs)
 foreach(model 0xefa0 0xefa4)

@@ -39,11 +39,10 @@ static int create_ah(struct call *call)
 		err = check_address(call, &cmd.attr);
 	if (!err)
 		err = call_no_tail(call);
+	if (!err)
+		err = call_lookup(call, UVERBS_OBJECT_PD, cmd.pd_handle, &pd);
 	if (err)
 		return err;
-	pd = call_lookup(call, UVERBS_OBJECT_PD, cmd.pd_handle);
-	if (!pd)
-		return EINVAL;
 
 	ah = call_new_object(call, &uverbs_ah_type);
 	if (!ah)

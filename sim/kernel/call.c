@@ -60,17 +60,29 @@ struct uverbs_channel *call_channel(struct call *call, uint16_t id)
 	return attr ? channel_find(call->file, attr->data_s64) : NULL;
 }
 
-void *call_lookup(struct call *call, uint16_t type, uint64_t handle)
+int call_lookup(struct call *call, uint16_t type, uint64_t handle,
+		struct uverbs_object **object)
 {
-	struct uverbs_object *object = object_find(call->file, type, handle);
+	struct uverbs_file *file = call->file;
 
-	if (!object)
-		call_explain(call, EINVAL,
-			     "handle %" PRIu64 " names no object of the right "
-			     "kind; it was destroyed, or belongs to another "
-			     "context",
-			     handle);
-	return object;
+	*object = object_find(file, type, handle);
+	if (*object)
+		return 0;
+	if (!object_type_exists(type))
+		return refuse(call, EINVAL, "EFA has no objects of type %u",
+			      type);
+	if (handle > INT64_MAX)
+		return refuse(call, EINVAL, "a handle cannot be negative");
+	if (handle < file->handles_end && file->objects[handle])
+		return refuse(call, EINVAL,
+			      "handle %" PRIu64
+			      " names a %s, which is the wrong kind",
+			      handle, file->objects[handle]->type->name);
+	return refuse(call, ENOENT,
+		      "handle %" PRIu64
+		      " names no object; it was destroyed, or "
+		      "belongs to another context",
+		      handle);
 }
 
 bool is_zero(const void *bytes, size_t size)
@@ -220,10 +232,9 @@ int destroy_command(struct call *call, uint16_t type)
 	int err;
 
 	err = call_request(call, &handle);
-	if (err)
-		return err;
-	object = call_lookup(call, type, handle);
-	return object ? call_destroy(call, object) : EINVAL;
+	if (!err)
+		err = call_lookup(call, type, handle, &object);
+	return err ? err : call_destroy(call, object);
 }
 
 int check_port(struct call *call, uint64_t port)

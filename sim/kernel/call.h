@@ -112,8 +112,9 @@ uint64_t call_value(struct call *call, uint16_t id);
 /* These two give NULL for one that is absent. */
 void *call_object(struct call *call, uint16_t id);
 struct uverbs_channel *call_channel(struct call *call, uint16_t id);
-/* Explains a handle that names no such object; the errno is then EINVAL. */
-void *call_lookup(struct call *call, uint16_t type, uint64_t handle);
+/* ENOENT if the handle names nothing, and EINVAL if another kind of object. */
+int call_lookup(struct call *call, uint16_t type, uint64_t handle,
+		struct uverbs_object **object);
 
 /* What was not sent reads as zero, and what we do not know must be zero. */
 int call_fetch(struct call *call, uint16_t id, void *to, size_t size);

@@ -99,16 +99,19 @@ static int create_counter(struct call *call)
 static int modify_counter(struct call *call)
 {
 	struct uverbs_counter *counter = call_object(call, ABI_CNTR_HANDLE);
-	uint64_t entry = call_value(call, ABI_CNTR_ENTRY);
+	/* The driver takes any other entry for successes, and any other op for
+	 * an addition. */
+	bool errors = call_value(call, ABI_CNTR_ENTRY) == ABI_CNTR_ENTRY_ERR;
+	bool add = call_value(call, ABI_CNTR_OP) != ABI_CNTR_OP_SET;
 	uint64_t value = call_value(call, ABI_CNTR_VALUE);
-	uint64_t op = call_value(call, ABI_CNTR_OP);
 
-	if (entry >= ABI_CNTR_ENTRIES || op > ABI_CNTR_OP_INC)
-		return refuse(call, EINVAL,
-			      "the entry or the operation is unknown");
 	return nic_modify_event_counter(call->file->nic,
-					counter->numbers[entry],
-					op == ABI_CNTR_OP_INC, &value);
+					counter->numbers[errors], add, &value);
+}
+
+static int read_counter(struct call *call)
+{
+	return refuse(call, EOPNOTSUPP, "read the counter's memory instead");
 }
 
 static int attach_counter(struct call *call)
@@ -170,6 +173,11 @@ const struct method counter_methods[] = {
 		IN(ABI_CNTR_ENTRY, REQUIRED, uint64_t),
 		IN(ABI_CNTR_OP, REQUIRED, uint64_t),
 		IN(ABI_CNTR_VALUE, REQUIRED, uint64_t)) },
+	{ "ibv_read_comp_cntr", read_counter, ABI_METHOD_COMP_CNTR_READ,
+	  .object = ABI_OBJECT_COMP_CNTR, .attrs = ATTRS(
+		HANDLE(ABI_CNTR_HANDLE, REQUIRED, ABI_OBJECT_COMP_CNTR),
+		IN(ABI_CNTR_ENTRY, REQUIRED, uint64_t),
+		OUT(ABI_CNTR_READ_RESP, REQUIRED, uint64_t)) },
 	{ "ibv_qp_attach_comp_cntr", attach_counter, ABI_METHOD_QP_ATTACH_COMP_CNTR,
 	  .admin = true, .object = UVERBS_OBJECT_QP, .attrs = ATTRS(
 		HANDLE(ABI_ATTACH_QP, REQUIRED, UVERBS_OBJECT_QP),

@@ -48,6 +48,10 @@ static int check_request(struct call *call, const struct cq_request *req)
 		return refuse(call, EINVAL,
 			      "comp_vector is %u, and must be below %" PRIu64,
 			      req->vector, model->num_comp_vectors);
+	if (req->flags & ~(uint64_t)(IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION |
+				     IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN))
+		return refuse(call, EINVAL, "flags %#" PRIx64 " are unknown",
+			      req->flags);
 	if (req->flags)
 		return refuse(call, EOPNOTSUPP,
 			      "EFA has neither timestamps nor other CQ flags");
@@ -185,6 +189,9 @@ static int fetch_buffer(struct call *call, struct cq_request *req)
 	bool va = call_attr(call, ABI_CQ_BUFFER_VA);
 	bool fd = call_attr(call, ABI_CQ_BUFFER_FD);
 
+	/* Linux takes half a description for none. */
+	if ((va && !length) || (fd && !(length && offset)))
+		va = fd = length = offset = false;
 	if (whole + va + fd > 1 || length != (va || fd) || offset != fd)
 		return refuse(call, EINVAL,
 			      "the buffer's attributes contradict each other");
@@ -237,6 +244,10 @@ static int create_from_command(struct call *call,
 	};
 	int err;
 
+	if (call->model->ioctl_methods)
+		return refuse(
+			call, EOPNOTSUPP,
+			"a current kernel makes CQs only through the ioctl method");
 	if (cmd->comp_mask || cmd->reserved)
 		return refuse(call, EINVAL, "comp_mask must be 0");
 	if (cmd->comp_channel >= 0 && (!req.channel || req.channel->async))
@@ -300,14 +311,15 @@ static int destroy_cq_method(struct call *call)
 static int destroy_cq_command(struct call *call)
 {
 	struct ib_uverbs_destroy_cq cmd;
-	struct uverbs_cq *cq;
+	struct uverbs_object *cq;
 	int err;
 
 	err = call_request(call, &cmd);
-	if (err)
-		return err;
-	cq = call_lookup(call, UVERBS_OBJECT_CQ, cmd.cq_handle);
-	return cq ? destroy_cq(call, cq, UVERBS_ATTR_CORE_OUT) : EINVAL;
+	if (!err)
+		err = call_lookup(call, UVERBS_OBJECT_CQ, cmd.cq_handle, &cq);
+	return err ? err :
+		     destroy_cq(call, (struct uverbs_cq *)cq,
+				UVERBS_ATTR_CORE_OUT);
 }
 
 /* clang-format off */

@@ -86,6 +86,11 @@ static int get_context_command(struct call *call)
 	return open_context(call);
 }
 
+static int query_context(struct call *call)
+{
+	return refuse(call, EOPNOTSUPP, "EFA cannot share a context");
+}
+
 static void describe_device(struct call *call,
 			    struct ib_uverbs_query_device_resp *resp)
 {
@@ -298,14 +303,17 @@ const struct method device_methods[] = {
 	  .admin = true, .errors = NIC_STAT_alloc_ucontext_err,
 	  .request_size = sizeof(struct ib_uverbs_get_context),
 	  .response_size = sizeof(struct ib_uverbs_get_context_resp) },
+	{ "ibv_import_device", query_context, UVERBS_METHOD_QUERY_CONTEXT,
+	  .object = UVERBS_OBJECT_DEVICE, .attrs = ATTRS(
+		OUT(UVERBS_ATTR_QUERY_CONTEXT_NUM_COMP_VECTORS, OPTIONAL, uint32_t),
+		OUT(UVERBS_ATTR_QUERY_CONTEXT_CORE_SUPPORT, OPTIONAL, uint64_t)) },
 	{ "ibv_query_device", query_device, IB_USER_VERBS_CMD_QUERY_DEVICE,
 	  .request_size = sizeof(struct ib_uverbs_query_device),
 	  .response_size = sizeof(struct ib_uverbs_query_device_resp) },
 	{ "ibv_query_device", query_device_ex,
 	  EXTENDED(IB_USER_VERBS_EX_CMD_QUERY_DEVICE),
 	  .request_size = sizeof(struct ib_uverbs_ex_query_device),
-	  .response_size = offsetofend(struct ib_uverbs_ex_query_device_resp,
-				       response_length) },
+	  .response_size = sizeof(struct ib_uverbs_query_device_resp) },
 	{ "ibv_query_port", query_port_method, UVERBS_METHOD_QUERY_PORT,
 	  .object = UVERBS_OBJECT_DEVICE, .attrs = ATTRS(
 		IN(UVERBS_ATTR_QUERY_PORT_PORT_NUM, REQUIRED, uint64_t),

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Opening and closing a card. Its descriptor is a memfd that holds the rings
- * and doorbells, so the program's mmap() needs no help.
+ * and doorbells, so the program's mmap() needs only checking.
  *
  * A program can lose a descriptor without close(), as through dup2(), so an
  * entry of the table is checked against the file before that is touched.
  */
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -138,6 +139,61 @@ int uverbs_device_of(int fd, const struct stat *st)
 		device = (int)file->device;
 	uverbs_unlock();
 	return device;
+}
+
+/* The length that @key must be mapped with, or 0 if it is no key. */
+static size_t length_of_key(const struct uverbs_file *file, uint64_t key)
+{
+	const struct uverbs_object *object;
+
+	if (!file->has_context)
+		return 0;
+	if (key - file->doorbells.key < file->doorbells.map_size)
+		return page_size();
+	LIST_FOREACH(object, &file->all_objects, entry)
+		for (size_t i = 0; i < UVERBS_MAX_MEMORIES; i++)
+			if (object->memory[i].is_ring &&
+			    object->memory[i].key == key)
+				return object->memory[i].map_size;
+	return 0;
+}
+
+static int check_mmap(struct uverbs_file *file, size_t length, int flags,
+		      uint64_t key)
+{
+	size_t wanted = length_of_key(file, key);
+
+	if (!wanted)
+		nic_explain(file->nic,
+			    "mmap: %#" PRIx64
+			    " is not the key of a live ring or doorbell",
+			    key);
+	else if (page_align(length) != wanted)
+		nic_explain(file->nic,
+			    "mmap: this key needs a length of %zu, not %zu",
+			    wanted, length);
+	else if ((flags & MAP_TYPE) == MAP_PRIVATE)
+		nic_explain(file->nic, "mmap: use MAP_SHARED");
+	else
+		return 0;
+	nic_host_count(file->host, file->device, NIC_STAT_mmap_err, 1);
+	return EINVAL;
+}
+
+int uverbs_check_mmap(int fd, size_t length, int flags, uint64_t key)
+{
+	struct uverbs_file *file;
+	int err = 0;
+
+	if (flags & MAP_ANONYMOUS || !may_be_ours(fd))
+		return 0;
+
+	uverbs_lock();
+	file = file_find(fd);
+	if (file && !file->inherited && file_is(fd, &file->id))
+		err = check_mmap(file, length, flags, key);
+	uverbs_unlock();
+	return err;
 }
 
 void uverbs_release(int fd)

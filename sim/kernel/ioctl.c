@@ -38,6 +38,7 @@ static int check_attr(struct call *call, const struct ib_uverbs_attr *attr,
 		      const struct attr_spec *spec)
 {
 	struct uverbs_channel *channel;
+	struct uverbs_object *object;
 
 	if (call_attr(call, spec->id) != attr)
 		return refuse(call, EINVAL, "attribute %#x comes twice",
@@ -49,9 +50,8 @@ static int check_attr(struct call *call, const struct ib_uverbs_attr *attr,
 		return refuse(call, EINVAL, "attribute %#x is malformed",
 			      spec->id);
 
-	if (spec->kind == ATTR_HANDLE &&
-	    !call_lookup(call, spec->type, attr->data))
-		return EINVAL;
+	if (spec->kind == ATTR_HANDLE)
+		return call_lookup(call, spec->type, attr->data, &object);
 	if (spec->kind != ATTR_CHANNEL)
 		return 0;
 
@@ -110,6 +110,9 @@ static int decode_write(struct call *call)
 		return err;
 
 	command = call_value(call, UVERBS_ATTR_WRITE_CMD);
+	if (command & ~(uint64_t)EXTENDED(IB_USER_VERBS_CMD_COMMAND_MASK))
+		return refuse(call, EINVAL, "%#llx is not a command's number",
+			      (unsigned long long)command);
 	call->method = find_method(true, 0, command);
 	if (!call->method)
 		return refuse(call, EOPNOTSUPP, "EFA has no command %#llx",

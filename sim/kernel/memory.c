@@ -239,8 +239,11 @@ int memory_get(struct call *call, const struct abi_buffer *buffer,
 	if (buffer->flags || buffer->type > ABI_BUFFER_VA)
 		return refuse(call, EINVAL,
 			      "the buffer's type or flags are unknown");
+	/* In mid-page Linux pins the page, and then finds no size that fits. */
 	if (!buffer->length)
-		return refuse(call, EINVAL, "the length must be at least 1");
+		return refuse(call,
+			      buffer->addr % page_size() ? EOPNOTSUPP : EINVAL,
+			      "the length must be at least 1");
 	if (end < buffer->addr || page_align(end) < end)
 		return refuse(call, EINVAL,
 			      "%" PRIu64 " bytes from %#" PRIx64 " wrap round",

@@ -11,6 +11,11 @@ enum {
 			      ACCESS_WRITES | IBV_ACCESS_RELAXED_ORDERING,
 };
 
+struct uverbs_mr {
+	struct uverbs_object object;
+	uint64_t iova, length;
+};
+
 struct mr_request {
 	struct uverbs_object *pd;
 	struct abi_buffer buffer;
@@ -26,7 +31,7 @@ static void mr_destroy(struct uverbs_file *file, struct uverbs_object *mr)
 const struct uverbs_type uverbs_mr_type = {
 	.name = "MR",
 	.id = UVERBS_OBJECT_MR,
-	.size = sizeof(struct uverbs_object),
+	.size = sizeof(struct uverbs_mr),
 	.destroy = mr_destroy,
 };
 
@@ -72,7 +77,7 @@ static int reg_mr(struct call *call, const struct mr_request *req)
 		.iova = req->iova,
 		.length = req->buffer.length,
 	};
-	struct uverbs_object *mr;
+	struct uverbs_mr *mr;
 	int err;
 
 	/* Programs pass -1 to learn whether the kernel takes dma-bufs. */
@@ -92,13 +97,16 @@ static int reg_mr(struct call *call, const struct mr_request *req)
 	mr = call_new_object(call, &uverbs_mr_type);
 	if (!mr)
 		return ENOMEM;
-	object_use(mr, req->pd);
+	mr->iova = req->iova;
+	mr->length = req->buffer.length;
+	object_use(&mr->object, req->pd);
 	err = memory_get(call, &req->buffer,
-			 req->access & IBV_ACCESS_LOCAL_WRITE, mr->memory);
-	attr.base = mr->memory->addr;
+			 req->access & IBV_ACCESS_LOCAL_WRITE,
+			 mr->object.memory);
+	attr.base = mr->object.memory->addr;
 	if (!err)
-		err = nic_reg_mr(call->file->nic, &attr, &mr->number);
-	return call_created(call, mr, err);
+		err = nic_reg_mr(call->file->nic, &attr, &mr->object.number);
+	return call_created(call, &mr->object, err);
 }
 
 static int reg_mr_command(struct call *call)
@@ -112,13 +120,14 @@ static int reg_mr_command(struct call *call)
 	if (err)
 		return err;
 	req = (struct mr_request){
-		.pd = call_lookup(call, UVERBS_OBJECT_PD, cmd.pd_handle),
 		.buffer = { ABI_BUFFER_VA, .addr = cmd.start,
 			    .length = cmd.length },
 		.iova = cmd.hca_va,
 		.access = cmd.access_flags,
 	};
-	err = req.pd ? reg_mr(call, &req) : EINVAL;
+	err = call_lookup(call, UVERBS_OBJECT_PD, cmd.pd_handle, &req.pd);
+	if (!err)
+		err = reg_mr(call, &req);
 	if (err)
 		return err;
 
@@ -190,11 +199,22 @@ static int dereg_mr(struct call *call)
 	return destroy_command(call, UVERBS_OBJECT_MR);
 }
 
+static int query_mr(struct call *call)
+{
+	struct uverbs_mr *mr = call_object(call, UVERBS_ATTR_QUERY_MR_HANDLE);
+
+	call_put(call, UVERBS_ATTR_QUERY_MR_RESP_LKEY, mr->object.number);
+	call_put(call, UVERBS_ATTR_QUERY_MR_RESP_RKEY, mr->object.number);
+	call_put(call, UVERBS_ATTR_QUERY_MR_RESP_LENGTH, mr->length);
+	call_put(call, UVERBS_ATTR_QUERY_MR_RESP_IOVA, mr->iova);
+	return 0;
+}
+
 /*
  * Which of the card's interconnects reaches the region, for each kind of
  * traffic that the card has. Ours has one per kind, so a mix-up shows.
  */
-static int query_mr(struct call *call)
+static int query_interconnects(struct call *call)
 {
 	const struct nic_model *model = call->model;
 	uint16_t recv = 1, read = 2, write = 3;
@@ -249,7 +269,15 @@ const struct method mr_methods[] = {
 		HANDLE(UVERBS_ATTR_DESTROY_MR_HANDLE, REQUIRED, UVERBS_OBJECT_MR)) },
 	{ "ibv_dereg_mr", dereg_mr, IB_USER_VERBS_CMD_DEREG_MR,
 	  .admin = true, .request_size = sizeof(struct ib_uverbs_dereg_mr) },
-	{ "efadv_query_mr", query_mr, EFA_IB_METHOD_MR_QUERY, NEEDS(query_mr),
+	{ "ibv_import_mr", query_mr, UVERBS_METHOD_QUERY_MR,
+	  .object = UVERBS_OBJECT_MR, .attrs = ATTRS(
+		HANDLE(UVERBS_ATTR_QUERY_MR_HANDLE, REQUIRED, UVERBS_OBJECT_MR),
+		OUT(UVERBS_ATTR_QUERY_MR_RESP_LKEY, REQUIRED, uint32_t),
+		OUT(UVERBS_ATTR_QUERY_MR_RESP_RKEY, REQUIRED, uint32_t),
+		OUT(UVERBS_ATTR_QUERY_MR_RESP_LENGTH, REQUIRED, uint64_t),
+		OUT(UVERBS_ATTR_QUERY_MR_RESP_IOVA, OPTIONAL, uint64_t)) },
+	{ "efadv_query_mr", query_interconnects, EFA_IB_METHOD_MR_QUERY,
+	  NEEDS(query_mr),
 	  .object = UVERBS_OBJECT_MR, .attrs = ATTRS(
 		HANDLE(EFA_IB_ATTR_QUERY_MR_HANDLE, REQUIRED, UVERBS_OBJECT_MR),
 		OUT(EFA_IB_ATTR_QUERY_MR_RESP_IC_ID_VALIDITY, REQUIRED, uint16_t),

@@ -21,6 +21,14 @@ static const struct uverbs_type *const types[] = {
 	NULL,
 };
 
+bool object_type_exists(uint16_t type)
+{
+	for (size_t i = 0; types[i]; i++)
+		if (types[i]->id == type)
+			return true;
+	return false;
+}
+
 /* The table never moves, for the hooks' sake. Only its used part is memory. */
 int objects_init(struct uverbs_file *file)
 {
@@ -123,8 +131,8 @@ void object_free(struct uverbs_file *file, struct uverbs_object *object)
 {
 	for (size_t i = 0; i < UVERBS_MAX_USES && object->uses[i]; i++)
 		object->uses[i]->users--;
-	memory_release(&object->memory[0]);
-	memory_release(&object->memory[1]);
+	for (size_t i = 0; i < UVERBS_MAX_MEMORIES; i++)
+		memory_release(&object->memory[i]);
 	LIST_REMOVE(object, entry);
 	file->objects[object->handle] = NULL;
 	file->first_free = MIN(file->first_free, object->handle);

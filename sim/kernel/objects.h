@@ -19,6 +19,7 @@
 enum {
 	UVERBS_MAX_FDS = 1 << 20,
 	UVERBS_MAX_HANDLES = 1 << 21,
+	UVERBS_MAX_MEMORIES = 2,
 	UVERBS_MAX_USES = 3 + NIC_COUNT_OPS, /* a QP's PD, CQs and counters */
 };
 
@@ -56,7 +57,7 @@ struct uverbs_object {
 	uint32_t number; /* the card's name for it */
 	uint32_t users;
 	struct uverbs_object *uses[UVERBS_MAX_USES];
-	struct uverbs_memory memory[2];
+	struct uverbs_memory memory[UVERBS_MAX_MEMORIES];
 };
 
 /* A completion channel or an asynchronous event file: a pipe. */
@@ -151,6 +152,7 @@ int file_install(int fd, struct uverbs_file *file);
 extern const struct uverbs_type uverbs_pd_type, uverbs_mr_type, uverbs_ah_type,
 	uverbs_cq_type, uverbs_qp_type, uverbs_counter_type;
 
+bool object_type_exists(uint16_t type);
 int objects_init(struct uverbs_file *file);
 void objects_free(struct uverbs_file *file);
 /* Under --check, says what the program did not destroy before @when. */

@@ -14,7 +14,8 @@ struct qp_request {
 	struct uverbs_object *pd, *send_cq, *recv_cq;
 	struct ib_uverbs_qp_cap cap;
 	uint64_t type;
-	bool has_extras; /* creation flags, a source QP, an SRQ ... */
+	uint64_t flags;
+	bool has_extras; /* a source QP or an indirection table */
 	struct efa_ibv_create_qp tail;
 };
 
@@ -29,6 +30,28 @@ const struct uverbs_type uverbs_qp_type = {
 	.size = sizeof(struct uverbs_qp),
 	.destroy = qp_destroy,
 };
+
+/* What the core checks before it calls the driver. */
+static int check_request(struct call *call, const struct qp_request *req)
+{
+	const uint64_t flags = IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK |
+			       IB_UVERBS_QP_CREATE_SCATTER_FCS |
+			       IB_UVERBS_QP_CREATE_CVLAN_STRIPPING |
+			       IB_UVERBS_QP_CREATE_PCI_WRITE_END_PADDING;
+	uint64_t type = req->type;
+
+	if (type != IBV_QPT_DRIVER &&
+	    (type < IBV_QPT_RC || type > IBV_QPT_UD) &&
+	    (type < IBV_QPT_RAW_PACKET || type > IBV_QPT_XRC_RECV))
+		return refuse(call, EINVAL, "QP type %" PRIu64 " is unknown",
+			      type);
+	if (!req->pd || !req->send_cq || !req->recv_cq)
+		return refuse(call, ENOENT, "a QP needs a PD and both CQs");
+	if (req->flags & ~flags)
+		return refuse(call, EINVAL, "flags %#" PRIx64 " are unknown",
+			      req->flags & ~flags);
+	return 0;
+}
 
 static int fetch_tail(struct call *call, struct efa_ibv_create_qp *tail)
 {
@@ -89,10 +112,8 @@ static int check_kind(struct call *call, const struct qp_request *req)
 		return refuse(call, EOPNOTSUPP,
 			      "EFA has no such type of QP; use UD, or SRD "
 			      "through efadv_create_qp_ex");
-	if (req->has_extras)
-		return refuse(call, EOPNOTSUPP,
-			      "EFA has no creation flags and no shared receive "
-			      "queues");
+	if (req->flags || req->has_extras)
+		return refuse(call, EOPNOTSUPP, "EFA has no creation flags");
 	return 0;
 }
 
@@ -173,9 +194,9 @@ static int create_qp(struct call *call, struct qp_request *req)
 	struct uverbs_qp *qp;
 	int err;
 
-	if (!req->pd || !req->send_cq || !req->recv_cq)
-		return refuse(call, EINVAL, "a QP needs a PD and both CQs");
-	err = fetch_tail(call, &req->tail);
+	err = check_request(call, req);
+	if (!err)
+		err = fetch_tail(call, &req->tail);
 	if (!err)
 		err = check_limits(call, req);
 	if (!err)
@@ -197,7 +218,6 @@ static int create_qp(struct call *call, struct qp_request *req)
 
 static int create_qp_method(struct call *call)
 {
-	uint64_t flags = call_value(call, UVERBS_ATTR_CREATE_QP_FLAGS);
 	struct qp_request req = {
 		.user_handle =
 			call_value(call, UVERBS_ATTR_CREATE_QP_USER_HANDLE),
@@ -207,8 +227,9 @@ static int create_qp_method(struct call *call)
 		.recv_cq =
 			call_object(call, UVERBS_ATTR_CREATE_QP_RECV_CQ_HANDLE),
 		.type = call_value(call, UVERBS_ATTR_CREATE_QP_TYPE),
-		.has_extras = flags & ~IB_UVERBS_QP_CREATE_SQ_SIG_ALL ||
-			      call_attr(call, UVERBS_ATTR_CREATE_QP_SOURCE_QPN),
+		.flags = call_value(call, UVERBS_ATTR_CREATE_QP_FLAGS) &
+			 ~(uint64_t)IB_UVERBS_QP_CREATE_SQ_SIG_ALL,
+		.has_extras = call_attr(call, UVERBS_ATTR_CREATE_QP_SOURCE_QPN),
 	};
 	int err;
 
@@ -225,21 +246,38 @@ static int create_qp_method(struct call *call)
 	return 0;
 }
 
+static int look_up_handles(struct call *call,
+			   const struct ib_uverbs_ex_create_qp *cmd,
+			   struct qp_request *req)
+{
+	struct uverbs_object *srq;
+	int err = 0;
+
+	if (cmd->is_srq)
+		err = call_lookup(call, UVERBS_OBJECT_SRQ, cmd->srq_handle,
+				  &srq);
+	if (!err)
+		err = call_lookup(call, UVERBS_OBJECT_CQ, cmd->recv_cq_handle,
+				  &req->recv_cq);
+	if (!err)
+		err = call_lookup(call, UVERBS_OBJECT_CQ, cmd->send_cq_handle,
+				  &req->send_cq);
+	if (!err)
+		err = call_lookup(call, UVERBS_OBJECT_PD, cmd->pd_handle,
+				  &req->pd);
+	return err;
+}
+
 static int create_from_command(struct call *call,
 			       const struct ib_uverbs_ex_create_qp *cmd)
 {
 	struct qp_request req = {
 		.user_handle = cmd->user_handle,
-		.pd = call_lookup(call, UVERBS_OBJECT_PD, cmd->pd_handle),
-		.send_cq = call_lookup(call, UVERBS_OBJECT_CQ,
-				       cmd->send_cq_handle),
-		.recv_cq = call_lookup(call, UVERBS_OBJECT_CQ,
-				       cmd->recv_cq_handle),
 		.cap = { cmd->max_send_wr, cmd->max_recv_wr, cmd->max_send_sge,
 			 cmd->max_recv_sge, cmd->max_inline_data },
 		.type = cmd->qp_type,
-		.has_extras =
-			cmd->is_srq || cmd->comp_mask || cmd->create_flags,
+		.flags = cmd->create_flags,
+		.has_extras = cmd->comp_mask,
 	};
 	struct ib_uverbs_ex_create_qp_resp resp = {
 		.base.max_send_wr = cmd->max_send_wr,
@@ -249,8 +287,10 @@ static int create_from_command(struct call *call,
 		.base.max_inline_data = cmd->max_inline_data,
 		.response_length = call_response_length(call, sizeof(resp)),
 	};
-	int err = create_qp(call, &req);
+	int err = look_up_handles(call, cmd, &req);
 
+	if (!err)
+		err = create_qp(call, &req);
 	if (err)
 		return err;
 	resp.base.qp_handle = call->new_object->handle;
@@ -296,11 +336,10 @@ static int destroy_qp_command(struct call *call)
 	int err;
 
 	err = call_request(call, &cmd);
+	if (!err)
+		err = call_lookup(call, UVERBS_OBJECT_QP, cmd.qp_handle, &qp);
 	if (err)
 		return err;
-	qp = call_lookup(call, UVERBS_OBJECT_QP, cmd.qp_handle);
-	if (!qp)
-		return EINVAL;
 	call_respond(call, no_events);
 	return call_destroy(call, qp);
 }

@@ -147,6 +147,15 @@ static int check_transition(struct call *call, const struct uverbs_qp *qp,
 	return 0;
 }
 
+static int look_up_qp(struct call *call, uint32_t handle, struct uverbs_qp **qp)
+{
+	struct uverbs_object *object;
+	int err = call_lookup(call, UVERBS_OBJECT_QP, handle, &object);
+
+	*qp = (struct uverbs_qp *)object;
+	return err;
+}
+
 static int modify_on_card(struct call *call, struct uverbs_qp *qp,
 			  const struct ib_uverbs_modify_qp *cmd)
 {
@@ -175,9 +184,9 @@ static int modify_qp(struct call *call, const struct ib_uverbs_modify_qp *cmd)
 	struct uverbs_qp *qp;
 	int err;
 
-	qp = call_lookup(call, UVERBS_OBJECT_QP, cmd->qp_handle);
-	if (!qp)
-		return EINVAL;
+	err = look_up_qp(call, cmd->qp_handle, &qp);
+	if (err)
+		return err;
 	from = mask & IBV_QP_CUR_STATE ? cmd->cur_qp_state : qp->state;
 	to = mask & IBV_QP_STATE ? cmd->qp_state : from;
 
@@ -235,10 +244,10 @@ static int query_qp(struct call *call)
 	int err;
 
 	err = call_request(call, &cmd);
-	if (err)
-		return err;
-	qp = call_lookup(call, UVERBS_OBJECT_QP, cmd.qp_handle);
-	err = qp ? check_mask(call, cmd.attr_mask, QUERY_MASK) : EINVAL;
+	if (!err)
+		err = look_up_qp(call, cmd.qp_handle, &qp);
+	if (!err)
+		err = check_mask(call, cmd.attr_mask, QUERY_MASK);
 	if (!err)
 		err = nic_query_qp(call->file->nic, qp->object.number, &params);
 	if (err)

@@ -35,6 +35,8 @@ int uverbs_device_of(int fd, const struct stat *st);
  * @fd is no card.
  */
 int uverbs_ioctl(int fd, void *header);
+/* Returns the errno with which the driver would refuse this mmap(), or 0. */
+int uverbs_check_mmap(int fd, size_t length, int flags, uint64_t key);
 /* Frees what @fd stands for, if anything. The caller then closes it. */
 void uverbs_release(int fd);
 

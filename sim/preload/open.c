@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Opening a card or one of its counters, commanding the card, closing it. */
+/* Opening a card or one of its counters, and each call on its descriptor. */
 #include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
@@ -151,6 +151,24 @@ static FILE *wrap_fopen(const char *path, const char *mode)
 }
 EXPORT(fopen, wrap_fopen);
 EXPORT(fopen64, wrap_fopen);
+
+/*
+ * The memory hooks of MPI libraries may write their own code over this. That
+ * loses the check and nothing else.
+ */
+static void *wrap_mmap(void *addr, size_t length, int prot, int flags, int fd,
+		       off_t offset)
+{
+	int saved = errno;
+	int err = uverbs_check_mmap(fd, length, flags, offset);
+
+	errno = err ? err : saved;
+	if (err)
+		return MAP_FAILED;
+	return NEXT(mmap)(addr, length, prot, flags, fd, offset);
+}
+EXPORT(mmap, wrap_mmap);
+EXPORT(mmap64, wrap_mmap);
 
 static int wrap_close(int fd)
 {

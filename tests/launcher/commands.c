@@ -166,7 +166,7 @@ static void checks_attributes_and_handles(void **state)
 
 	assert_int_equal(alloc_pd(&pd), 0);
 	assert_int_equal(destroy(UVERBS_OBJECT_AH, pd), EINVAL);
-	assert_int_equal(destroy(object, pd + (1ULL << 32)), EINVAL);
+	assert_int_equal(destroy(object, pd + (1ULL << 32)), ENOENT);
 	assert_int_equal(command(object, 0, LIST(ATTR(0, 4, pd))), EINVAL);
 	assert_int_equal(command(object, 0, LIST({ .attr_id = 9 })), EINVAL);
 	assert_int_equal(
@@ -177,7 +177,7 @@ static void checks_attributes_and_handles(void **state)
 		EPROTONOSUPPORT);
 	assert_int_equal(
 		command(object, 0, LIST(ATTR(0, 0, pd), { .attr_id = 9 })), 0);
-	assert_int_equal(destroy(object, pd), EINVAL);
+	assert_int_equal(destroy(object, pd), ENOENT);
 }
 
 static int alloc_pd_with_tails(void *in, void *out, uint16_t size)

@@ -10,6 +10,7 @@ enum {
 	DEFAULT_REORDER = 8,
 	MAX_REORDER = 4096,
 	MAX_ERRNO = 133,
+	MAX_QUOTED = 100, /* leaves room in a message for the right form */
 };
 
 #define MAX_TIME_NS 1e15
@@ -23,28 +24,56 @@ static bool scan_probability(const char **text, double *p)
 	return *p <= 1;
 }
 
-static bool scan_time(const char **text, uint64_t *ns)
+/* The unit in ns, or 0 if there is none. */
+static double scan_unit(const char **text)
 {
 	static const struct {
 		const char *name;
 		double ns;
 	} units[] = {
-		{ "ns", 1 },   { "us", 1e3 }, { "\u00b5s", 1e3 },
-		{ "ms", 1e6 }, { "s", 1e9 },
+		{ "ns", 1 },	 { "nsec", 1 },	     { "us", 1e3 },
+		{ "usec", 1e3 }, { "\u00b5s", 1e3 }, { "\u03bcs", 1e3 },
+		{ "ms", 1e6 },	 { "msec", 1e6 },    { "s", 1e9 },
+		{ "sec", 1e9 },
 	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++)
+		if (text_word(text, units[i].name))
+			return units[i].ns;
+	return 0;
+}
+
+/* Only zero needs no unit. */
+static bool to_ns(double value, double unit, uint64_t *ns)
+{
+	if ((!unit && value) || value * unit > MAX_TIME_NS)
+		return false;
+	*ns = (uint64_t)(value * unit + 0.5);
+	return true;
+}
+
+static bool scan_time(const char **text, uint64_t *ns)
+{
 	double value;
 
-	if (!text_decimal(text, &value))
+	return text_decimal(text, &value) && to_ns(value, scan_unit(text), ns);
+}
+
+/* A lone time leaves @until as it is. In 1..2ms the one unit serves both. */
+static bool scan_range(const char **text, uint64_t *from, uint64_t *until)
+{
+	double first, first_unit, last, last_unit;
+
+	if (!text_decimal(text, &first))
 		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(units); i++)
-		if (value * units[i].ns <= MAX_TIME_NS &&
-		    text_word(text, units[i].name)) {
-			*ns = (uint64_t)(value * units[i].ns + 0.5);
-			return true;
-		}
-	/* Only zero needs no unit. */
-	*ns = 0;
-	return value == 0;
+	first_unit = scan_unit(text);
+	if (!text_sign(text, ".."))
+		return to_ns(first, first_unit, from);
+	if (!text_decimal(text, &last))
+		return false;
+	last_unit = scan_unit(text);
+	return to_ns(first, first_unit ? first_unit : last_unit, from) &&
+	       to_ns(last, last_unit, until) && *until >= *from;
 }
 
 static bool scan_count(const char **text, uint64_t least, uint64_t most,
@@ -63,26 +92,21 @@ static bool scan_rnr(const char **text, struct nic_faults *faults)
 	return scan_probability(text, &faults->rnr);
 }
 
-static bool scan_range_end(const char **text, uint64_t from, uint64_t *until)
-{
-	return !text_sign(text, "..") ||
-	       (scan_time(text, until) && *until >= from);
-}
-
 static bool scan_delay(const char **text, struct nic_faults *faults)
 {
-	if (!scan_time(text, &faults->delay_min))
+	faults->delay_max = NIC_NEVER;
+	if (!scan_range(text, &faults->delay_min, &faults->delay_max))
 		return false;
-	faults->delay_max = faults->delay_min;
-	return scan_range_end(text, faults->delay_min, &faults->delay_max);
+	if (faults->delay_max == NIC_NEVER)
+		faults->delay_max = faults->delay_min;
+	return true;
 }
 
 static bool scan_partition(const char **text, struct nic_faults *faults)
 {
 	faults->partition_until = NIC_NEVER;
-	return scan_time(text, &faults->partition_from) &&
-	       scan_range_end(text, faults->partition_from,
-			      &faults->partition_until);
+	return scan_range(text, &faults->partition_from,
+			  &faults->partition_until);
 }
 
 static bool scan_unplug(const char **text, struct nic_faults *faults)
@@ -167,7 +191,8 @@ static int parse_one(const char **text, struct nic_faults *faults,
 		     struct nic_error *err)
 {
 	const char *item = text_skip_space(*text);
-	int length = (int)strcspn(item, ",");
+	size_t end = strcspn(item, ",");
+	int length = end < MAX_QUOTED ? (int)end : MAX_QUOTED;
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		if (!text_word(text, kinds[i].name))

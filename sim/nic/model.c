@@ -33,7 +33,8 @@ int nic_model_init(struct nic_model *model, const char *pci_id,
 
 	if (*text_skip_space(end) || id < NIC_FIRST_PCI_ID ||
 	    id > NIC_LAST_PCI_ID)
-		return text_refuse(err, "no model '%s'; there are %#x to %#x",
+		return text_refuse(err,
+				   "no model '%.100s'; there are %#x to %#x",
 				   pci_id, NIC_FIRST_PCI_ID, NIC_LAST_PCI_ID);
 	model->pci_id = id;
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
@@ -41,7 +42,8 @@ int nic_model_init(struct nic_model *model, const char *pci_id,
 	return 0;
 }
 
-static bool parse_value(const char *text, uint64_t *value)
+static bool parse_value(const char *text, const struct key *key,
+			uint64_t *value)
 {
 	static const char *const words[] = { "off", "on",    "no",
 					     "yes", "false", "true" };
@@ -50,7 +52,7 @@ static bool parse_value(const char *text, uint64_t *value)
 						{ "g", "gb", "gib" } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		if (text_word(&text, words[i])) {
+		if (key->most == 1 && text_word(&text, words[i])) {
 			*value = i % 2;
 			return text_ends(text);
 		}
@@ -76,19 +78,20 @@ int nic_model_set(struct nic_model *model, const char *key_value,
 
 		if (!text_word(&text, key->name))
 			continue;
-		if (!text_sign(&text, "=") || !parse_value(text, &value) ||
+		if (!text_sign(&text, "=") || !parse_value(text, key, &value) ||
 		    value < key->least || value > key->most)
 			return text_refuse(
 				err,
-				"'%s' should be %s=N, with N from %" PRIu64
+				"'%.100s' should be %s=N, with N from %" PRIu64
 				" to %" PRIu64,
 				key_value, key->name, key->least, key->most);
 		put(model, key, value);
 		return 0;
 	}
-	return text_refuse(err,
-			   "'%s' is not KEY=VALUE with a key that --help lists",
-			   key_value);
+	return text_refuse(
+		err,
+		"'%.100s' is not KEY=VALUE with a key that --show-model lists",
+		key_value);
 }
 
 const char *nic_model_key(const struct nic_model *model, size_t i,

@@ -9,6 +9,10 @@
 
 #include "nic/text.h"
 
+enum {
+	MAX_DIGITS = 40
+};
+
 const char *text_skip_space(const char *text)
 {
 	return text + strspn(text, " \t\r\n");
@@ -62,17 +66,30 @@ bool text_integer(const char **text, uint64_t *value)
 bool text_decimal(const char **text, double *value)
 {
 	const char *start = text_skip_space(*text), *at = start;
-	double scale = 1;
+	double digits = 0, scale = 1;
+	long power = 0;
 
-	for (*value = 0; isdigit((unsigned char)*at); at++)
-		*value = *value * 10 + (*at - '0');
+	for (; isdigit((unsigned char)*at); at++)
+		digits = digits * 10 + (*at - '0');
 	if (*at == '.' && isdigit((unsigned char)at[1]))
-		for (at++; isdigit((unsigned char)*at); at++) {
-			scale /= 10;
-			*value += scale * (*at - '0');
-		}
-	if (at == start)
+		for (at++; isdigit((unsigned char)*at); at++, power--)
+			digits = digits * 10 + (*at - '0');
+	if (at == start || at - start > MAX_DIGITS)
 		return false;
+	if ((*at == 'e' || *at == 'E') &&
+	    isdigit((unsigned char)at[at[1] == '-' || at[1] == '+' ? 2 : 1])) {
+		char *end;
+		long exponent = strtol(at + 1, &end, 10);
+
+		if (exponent < -MAX_DIGITS || exponent > MAX_DIGITS)
+			return false;
+		power += exponent;
+		at = end;
+	}
+	/* One rounding, so that 0.03, 3e-2 and 3% are the same number. */
+	for (long i = labs(power); i; i--)
+		scale *= 10;
+	*value = power < 0 ? digits / scale : digits * scale;
 	*text = at;
 	return true;
 }

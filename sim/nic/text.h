@@ -19,7 +19,7 @@ bool text_sign(const char **text, const char *sign);
 bool text_word(const char **text, const char *word);
 /* Decimal, or hexadecimal after 0x. */
 bool text_integer(const char **text, uint64_t *value);
-/* Digits with an optional fraction, whatever the program's locale. */
+/* Digits with an optional fraction and exponent, in any locale. */
 bool text_decimal(const char **text, double *value);
 
 /* Fills in @err, and returns EINVAL. */

@@ -1,2 +1,2 @@
-add_library(efasim_fabric STATIC fabric.c port.c tenancy.c)
+add_library(efasim_fabric STATIC fabric.c file.c payload.c port.c tenancy.c)
 target_link_libraries(efasim_fabric PUBLIC sim_headers)

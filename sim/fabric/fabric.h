@@ -2,8 +2,8 @@
 /*
  * A fabric is one sparse file in shared memory that only its user can open. It
  * lists the hosts, their cards and who owns each QP, and holds the ports of
- * port.h. Nothing in it is ever locked, so a process that dies or stops at any
- * point holds nobody up. Nothing read from it is trusted.
+ * port.h. Nobody ever waits for a lock in it, so a process that dies or stops
+ * at any point holds nobody up. Nothing read from it is trusted.
  */
 #ifndef FABRIC_FABRIC_H
 #define FABRIC_FABRIC_H
@@ -34,6 +34,8 @@ struct fabric_card {
 	_Atomic uint64_t cut_from, cut_until, unplugged_at;
 	/* The number of QP 0 below. Written before the host has a GID. */
 	_Atomic uint32_t first_qpn;
+	/* Tells its host from those of earlier fabrics of the same name. */
+	_Atomic uint64_t started_at;
 	/* The id of the port that owns each QP, or 0. Claimed by CAS. */
 	_Atomic uint32_t qp_owner[FABRIC_MAX_QPS];
 	_Alignas(64) _Atomic uint64_t counters[FABRIC_MAX_COUNTERS];

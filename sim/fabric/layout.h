@@ -4,11 +4,12 @@
 #define FABRIC_LAYOUT_H
 
 #include <linux/futex.h>
+#include <sys/types.h>
 
 #include "fabric/port.h"
 
 /* Change it with any change to this file or to what packets mean. */
-#define FABRIC_MAGIC 0x316d6973616665ULL
+#define FABRIC_MAGIC 0x326d6973616665ULL
 
 /*
  * Who has a slot. The upper half is a generation. The lower half is a robust
@@ -41,9 +42,8 @@ static inline bool tenant_is(const tenant_t *tenant, uint32_t generation)
 }
 
 struct shared_packet {
-	/* The receiver's id, above the stage. See port.c for who moves it. */
+	/* The receiver, a sequence number and the stage: see port.c. */
 	_Alignas(64) _Atomic uint64_t state;
-	_Atomic uint32_t sequence;
 	_Atomic uint8_t answer;
 	struct packet packet;
 };
@@ -74,14 +74,35 @@ struct shared_fabric {
 
 struct fabric {
 	struct shared_fabric *shared;
-	int fd;
-	uint32_t name_hash;
+	int fd; /* only a member keeps one */
+	uint64_t inode;
+	uint32_t name_hash; /* of the user and the name */
 	bool member; /* holds a shared flock, which keeps the file in place */
 	struct tenancy host;
 	char path[256];
 };
 
+struct port {
+	struct fabric *fabric;
+	struct shared_port *shared;
+	uint32_t id;
+	uint32_t sequence;
+	pid_t tid; /* of the thread that opened it */
+	struct tenancy tenancy;
+	void *anchor; /* a mapping, which keeps the slot's byte locked */
+};
+
+static inline payload_t fabric_offset(const struct fabric *fabric,
+				      const void *place)
+{
+	return (const uint8_t *)place - (const uint8_t *)fabric->shared;
+}
+
+/* A descriptor for a moment's use, or -1 with errno set. */
+int fabric_borrow_fd(const struct fabric *fabric);
+void fabric_return_fd(int fd);
 /* Backs that part of the file, so that touching it cannot raise SIGBUS. */
-int fabric_reserve(struct fabric *fabric, const void *start, size_t length);
+int fabric_reserve(const struct fabric *fabric, int fd, const void *start,
+		   size_t length);
 
 #endif

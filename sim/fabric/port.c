@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Lending packets between ports, and waking whoever has to look at them. */
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,17 +21,30 @@ enum stage {
 	STAGE_ANSWERED,
 };
 
-struct port {
-	struct fabric *fabric;
-	struct shared_port *shared;
-	uint32_t id;
-	uint32_t sequence;
-	struct tenancy tenancy;
+/* A state is the receiver's id, then the sender's count, then the stage. */
+enum {
+	STAGE_BITS = 2,
+	STAGE_MASK = (1 << STAGE_BITS) - 1
 };
 
-static uint64_t state_of(uint32_t receiver, enum stage stage)
+static enum stage stage_of(uint64_t state)
 {
-	return (uint64_t)receiver << 32 | stage;
+	return state & STAGE_MASK;
+}
+
+static uint32_t receiver_of(uint64_t state)
+{
+	return state >> 32;
+}
+
+static uint64_t at_stage(uint64_t state, enum stage stage)
+{
+	return state >> STAGE_BITS << STAGE_BITS | stage;
+}
+
+static bool is_at(uint64_t state, uint32_t receiver, enum stage stage)
+{
+	return receiver_of(state) == receiver && stage_of(state) == stage;
 }
 
 static struct shared_port *find_port(const struct port *port, uint32_t id)
@@ -48,100 +63,159 @@ bool port_alive(const struct fabric *fabric, uint32_t id)
 			 id / FABRIC_MAX_PORTS);
 }
 
-/* Whether a living receiver may still touch what a former tenant lent it. */
-static bool still_lent(const struct port *port)
+/*
+ * A process dies one thread at a time, so after its tenancy has ended another
+ * thread may still be inside a copy. A lock on one byte of the file tells when
+ * none can be: only a mapping holds it, and that goes with the last thread.
+ */
+static struct flock slot_lock(uint32_t index, short type)
 {
+	return (struct flock){ .l_type = type, .l_start = index, .l_len = 1 };
+}
+
+static bool lock_slot(int fd, uint32_t index, short type)
+{
+	struct flock lock = slot_lock(index, type);
+
+	return !fcntl(fd, F_OFD_SETLK, &lock);
+}
+
+static bool has_tenant(const struct fabric *fabric, uint32_t index)
+{
+	return fabric->shared->port_tenants[index] & FUTEX_TID_MASK;
+}
+
+static bool is_still_dying(const struct fabric *fabric, uint32_t id)
+{
+	struct flock lock = slot_lock(port_index(id), F_WRLCK);
+	int fd = has_tenant(fabric, port_index(id)) ? -1 :
+						      fabric_borrow_fd(fabric);
+	bool locked;
+
+	if (fd < 0)
+		return false;
+	locked = !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
+	fabric_return_fd(fd);
+	return locked;
+}
+
+/* Whether the receiver of a packet may yet touch its slots. */
+static bool is_on_loan(const struct fabric *fabric, uint64_t state)
+{
+	enum stage stage = stage_of(state);
+
+	if (stage != STAGE_POSTED && stage != STAGE_CLAIMED)
+		return false;
+	return port_alive(fabric, receiver_of(state)) ||
+	       (stage == STAGE_CLAIMED &&
+		is_still_dying(fabric, receiver_of(state)));
+}
+
+static void ring(struct port *port, unsigned int slot, uint32_t to)
+{
+	struct shared_port *receiver = find_port(port, to);
+	uint32_t me = port_index(port->id);
+
+	atomic_fetch_or(&receiver->inbox[me], 1ULL << slot);
+	atomic_fetch_or(&receiver->groups, 1ULL << me / SENDERS_PER_GROUP);
+}
+
+/* A former tenant may have died before it told the receiver of a packet. */
+static bool still_lent(struct port *port)
+{
+	bool any = false;
+
 	for (unsigned int i = 0; i < PORT_SLOTS; i++) {
 		uint64_t state = atomic_load(&port->shared->packets[i].state);
-		uint32_t stage = (uint32_t)state;
 
-		if ((stage == STAGE_POSTED || stage == STAGE_CLAIMED) &&
-		    port_alive(port->fabric, state >> 32))
-			return true;
+		if (is_on_loan(port->fabric, state)) {
+			ring(port, i, receiver_of(state));
+			any = true;
+		}
 	}
-	return false;
+	return any;
+}
+
+/* With the slot's byte locked. Returns 0, EUSERS if it is in use, or ENOSPC. */
+static int occupy(struct port *port, int fd, uint32_t index)
+{
+	struct fabric *fabric = port->fabric;
+	uint32_t generation;
+	int err;
+
+	port->id = index;
+	port->shared = find_port(port, index);
+	err = fabric_reserve(fabric, fd, port->shared, sizeof(*port->shared));
+	if (err)
+		return err;
+	if (still_lent(port))
+		return EUSERS;
+	generation = tenancy_begin(&port->tenancy,
+				   &fabric->shared->port_tenants[index]);
+	port->id += generation * FABRIC_MAX_PORTS;
+	return generation ? 0 : EUSERS;
+}
+
+static int find_place(struct port *port, int fd)
+{
+	int err = EUSERS;
+
+	port->anchor = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
+	if (port->anchor == MAP_FAILED)
+		return errno;
+	madvise(port->anchor, 1, MADV_DONTFORK);
+	for (uint32_t i = 0; i < FABRIC_MAX_PORTS && err == EUSERS; i++) {
+		if (has_tenant(port->fabric, i) || !lock_slot(fd, i, F_WRLCK))
+			continue;
+		err = occupy(port, fd, i);
+		if (err)
+			lock_slot(fd, i, F_UNLCK);
+	}
+	return err;
 }
 
 struct port *port_open(struct fabric *fabric)
 {
-	struct port *port = calloc(1, sizeof(*port));
-	int err = 0;
+	struct port *port = malloc(sizeof(*port));
+	int fd, err;
 
 	if (!port)
 		return NULL;
-	port->fabric = fabric;
-	for (uint32_t i = 0; i < FABRIC_MAX_PORTS && !err; i++) {
-		uint32_t generation = tenancy_begin(
-			&port->tenancy, &fabric->shared->port_tenants[i]);
-
-		if (!generation)
-			continue;
-		port->id = generation * FABRIC_MAX_PORTS + i;
-		port->shared = find_port(port, port->id);
-		err = fabric_reserve(fabric, port->shared,
-				     sizeof(*port->shared));
-		if (!err && !still_lent(port)) {
-			port_attend(port, 0);
-			port_wake(port, PORT_POLLER);
-			return port;
-		}
-		tenancy_end(&port->tenancy);
+	*port = (struct port){ .fabric = fabric,
+			       .tid = gettid(),
+			       .anchor = MAP_FAILED };
+	fd = fabric_borrow_fd(fabric);
+	err = fd < 0 ? errno : find_place(port, fd);
+	if (fd >= 0)
+		fabric_return_fd(fd);
+	if (err) {
+		port_close(port);
+		errno = err;
+		return NULL;
 	}
-	port_close(port);
-	errno = err ? err : EUSERS;
-	return NULL;
+	port_attend(port, 0);
+	port_wake(port, PORT_POLLER);
+	return port;
 }
 
 void port_close(struct port *port)
 {
 	tenancy_end(&port->tenancy);
+	if (port->anchor != MAP_FAILED)
+		munmap(port->anchor, 1);
 	free(port);
-}
-
-static payload_t payload_at(const struct port *port, const uint8_t *slot)
-{
-	return slot - (const uint8_t *)port->fabric->shared;
-}
-
-payload_t port_payload(const struct port *port, unsigned int slot)
-{
-	return payload_at(port, port->shared->slots[slot]);
-}
-
-void *port_map(const struct port *port, payload_t payload)
-{
-	return (uint8_t *)port->fabric->shared + payload;
-}
-
-/* Bare system calls, because libc's are cancellation points. */
-bool port_load(const struct port *port, payload_t to, const void *from,
-	       size_t length)
-{
-	return syscall(SYS_pwrite64, port->fabric->fd, from, length, to) ==
-	       (long)length;
-}
-
-bool port_store(const struct port *port, void *to, payload_t from,
-		size_t length)
-{
-	return syscall(SYS_pread64, port->fabric->fd, to, length, from) ==
-	       (long)length;
 }
 
 void port_send(struct port *port, unsigned int slot, uint32_t to,
 	       const struct packet *packet)
 {
 	struct shared_packet *shared = &port->shared->packets[slot];
-	struct shared_port *receiver = find_port(port, to);
-	uint32_t me = port_index(port->id);
+	uint32_t low = port->sequence++ << STAGE_BITS | STAGE_POSTED;
 
 	shared->packet = *packet;
-	atomic_store_explicit(&shared->sequence, port->sequence++,
-			      memory_order_relaxed);
-	atomic_store_explicit(&shared->state, state_of(to, STAGE_POSTED),
+	atomic_store_explicit(&shared->state, (uint64_t)to << 32 | low,
 			      memory_order_release);
-	atomic_fetch_or(&receiver->inbox[me], 1ULL << slot);
-	atomic_fetch_or(&receiver->groups, 1ULL << me / SENDERS_PER_GROUP);
+	ring(port, slot, to);
 }
 
 enum port_reply port_reply(struct port *port, unsigned int slot, uint32_t to,
@@ -150,46 +224,73 @@ enum port_reply port_reply(struct port *port, unsigned int slot, uint32_t to,
 	struct shared_packet *shared = &port->shared->packets[slot];
 	/* Read first, so that an answer just before its death counts. */
 	bool alive = port_alive(port->fabric, to);
+	uint64_t state = atomic_load(&shared->state);
 
-	if (atomic_load(&shared->state) != state_of(to, STAGE_ANSWERED))
-		return alive ? PORT_PENDING : PORT_GONE;
+	if (!is_at(state, to, STAGE_ANSWERED))
+		return alive || is_on_loan(port->fabric, state) ? PORT_PENDING :
+								  PORT_GONE;
 	*answer = atomic_load_explicit(&shared->answer, memory_order_relaxed);
 	return PORT_ANSWERED;
 }
 
-static bool take_posted(struct shared_packet *shared, uint32_t receiver,
+/* Fails if the slot no longer holds the very packet that @posted describes. */
+static bool take_posted(struct shared_packet *shared, uint64_t posted,
 			enum stage next)
 {
-	uint64_t posted = state_of(receiver, STAGE_POSTED);
-
 	return atomic_compare_exchange_strong(&shared->state, &posted,
-					      state_of(receiver, next));
+					      at_stage(posted, next));
 }
 
 bool port_recall(struct port *port, unsigned int slot, uint32_t to)
 {
-	return take_posted(&port->shared->packets[slot], to, STAGE_IDLE);
+	struct shared_packet *shared = &port->shared->packets[slot];
+	uint64_t state = atomic_load(&shared->state);
+
+	return is_at(state, to, STAGE_POSTED) &&
+	       take_posted(shared, state, STAGE_IDLE);
 }
 
-/* Lists the slots in @mask, oldest packet first. */
-static unsigned int sort_slots(const struct shared_port *sender, uint64_t mask,
-			       uint8_t *slots)
+struct arrival {
+	uint64_t state;
+	unsigned int slot;
+};
+
+/* Lists what the slots in @mask hold for this port, oldest packet first. */
+static unsigned int sort_slots(const struct port *port,
+			       const struct shared_port *sender, uint64_t mask,
+			       struct arrival *list)
 {
-	uint32_t sequences[PORT_SLOTS];
 	unsigned int count = 0;
 
 	for (; mask; mask &= mask - 1) {
-		unsigned int slot = __builtin_ctzll(mask), i = count++;
-		uint32_t sequence = atomic_load_explicit(
-			&sender->packets[slot].sequence, memory_order_relaxed);
+		unsigned int slot = __builtin_ctzll(mask), i;
+		uint64_t state = atomic_load(&sender->packets[slot].state);
 
-		for (; i && (int32_t)(sequences[i - 1] - sequence) > 0; i--) {
-			sequences[i] = sequences[i - 1];
-			slots[i] = slots[i - 1];
-		}
-		sequences[i] = sequence;
-		slots[i] = slot;
+		if (!is_at(state, port->id, STAGE_POSTED))
+			continue;
+		for (i = count++; i && (int32_t)(list[i - 1].state - state) > 0;
+		     i--)
+			list[i] = list[i - 1];
+		list[i] = (struct arrival){ state, slot };
 	}
+	return count;
+}
+
+/*
+ * A bit outlives a packet that is recalled, and may then show a later one too
+ * early. The bits of all before that one are set by then, so look again.
+ */
+static unsigned int list_arrivals(struct port *port, uint32_t index,
+				  struct arrival *list)
+{
+	_Atomic uint64_t *inbox = &port->shared->inbox[index];
+	unsigned int count, rounds = 0;
+	uint64_t mask = 0;
+
+	do {
+		mask |= atomic_exchange(inbox, 0);
+		count = sort_slots(port, find_port(port, index), mask, list);
+	} while (atomic_load(inbox) && ++rounds <= PORT_SLOTS);
 	return count;
 }
 
@@ -197,28 +298,29 @@ static void receive_from(struct port *port, uint32_t index,
 			 port_handler *handle, void *arg, uint64_t now)
 {
 	struct shared_port *sender = find_port(port, index);
-	uint8_t slots[PORT_SLOTS];
-	unsigned int count = sort_slots(
-		sender, atomic_exchange(&port->shared->inbox[index], 0), slots);
+	struct arrival list[PORT_SLOTS];
+	unsigned int count = list_arrivals(port, index, list);
 
 	for (unsigned int i = 0; i < count; i++) {
-		struct shared_packet *shared = &sender->packets[slots[i]];
-		uint32_t room = (PORT_SLOTS - slots[i]) * PORT_SLOT_SIZE;
-		payload_t payload = payload_at(port, sender->slots[slots[i]]);
+		unsigned int slot = list[i].slot;
+		struct shared_packet *shared = &sender->packets[slot];
 		uint8_t answer = PORT_NO_SENSE;
 		struct packet packet;
 
-		if (!take_posted(shared, port->id, STAGE_CLAIMED))
+		if (!take_posted(shared, list[i].state, STAGE_CLAIMED))
 			continue;
 		/* A copy, which the sender cannot change once it is checked. */
 		packet = shared->packet;
 		atomic_signal_fence(memory_order_seq_cst);
-		if (packet.length <= room)
-			answer = handle(arg, &packet, payload);
+		packet.sender = index;
+		if (packet.length <= (PORT_SLOTS - slot) * PORT_SLOT_SIZE)
+			answer = handle(arg, &packet,
+					fabric_offset(port->fabric,
+						      sender->slots[slot]));
 		atomic_store_explicit(&shared->answer, answer,
 				      memory_order_relaxed);
 		atomic_store(&shared->state,
-			     state_of(port->id, STAGE_ANSWERED));
+			     at_stage(list[i].state, STAGE_ANSWERED));
 		port_alert(port, index, now);
 	}
 }

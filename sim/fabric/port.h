@@ -4,8 +4,8 @@
  * is a run of slots that the sender lends to one receiver, which answers in
  * place. So memory grows with the number of ports, not of pairs.
  *
- * Payloads move between the program's memory and the slots by system calls on
- * the fabric's file: bad memory is then an error, and not a signal.
+ * Payloads move between the program's memory and the slots by system calls: bad
+ * memory is then an error, and not a signal.
  *
  * Calls on one port must not overlap, except for those under "Sleep".
  */
@@ -38,6 +38,7 @@ struct packet {
 	uint32_t qkey;
 	uint32_t imm;
 	uint16_t src_qpn, dest_qpn;
+	uint16_t sender; /* the index of its port; filled in on arrival */
 	uint8_t op;
 	uint8_t flags;
 };

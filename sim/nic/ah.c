@@ -37,7 +37,7 @@ static int check_gid(struct nic *nic, const uint8_t gid[16])
 	case FABRIC_GID_ELSEWHERE:
 		return REFUSE(
 			nic, EINVAL,
-			"no address handle for %s: it is on another fabric, as if in another availability zone; give both hosts the same --fabric",
+			"no address handle for %s: it is on another fabric, as if in another availability zone; give both hosts the same --fabric and the same user",
 			gid_text(gid).text);
 	case FABRIC_GID_FOREIGN:
 		return REFUSE(

@@ -185,7 +185,8 @@ struct nic {
 	LIST_HEAD(, qp) holding;
 	uint64_t qps_created;
 	uint64_t registered; /* bytes */
-	uint32_t mrs_created, mrs_destroyed;
+	uint32_t *key_tags; /* the latest of each region number, or 0 */
+	uint32_t mrs_destroyed;
 	uint32_t dead_keys[DEAD_KEYS]; /* the latest, to name a misuse */
 	uint32_t armed_cqs;
 
@@ -256,6 +257,8 @@ static inline void tap(struct nic *nic, enum efasim_tap_kind kind,
 }
 
 /* host.c */
+/* A process may outlive its host, whose cards are then another host's. */
+bool host_is_up(const struct nic_host *host);
 struct fabric_card *host_card(const struct nic_host *host, uint32_t device);
 void host_schedule_cut(struct fabric_card *card,
 		       const struct nic_faults *faults, uint64_t start);

@@ -59,7 +59,23 @@ static struct nic_host *open_host(const struct nic_config *config, bool create,
 struct nic_host *nic_host_open(const struct nic_config *config,
 			       struct nic_error *err)
 {
-	return open_host(config, false, err);
+	struct nic_host *host = open_host(config, false, err);
+
+	if (!host || (host_is_up(host) &&
+		      host_card(host, 0)->started_at == config->start_ns))
+		return host;
+	text_refuse(err, "this process has no cards: its efasim has ended");
+	nic_host_close(host);
+	errno = ENXIO;
+	return NULL;
+}
+
+bool host_is_up(const struct nic_host *host)
+{
+	uint8_t gid[16];
+
+	nic_host_gid(host, 0, gid);
+	return fabric_find_card(host->fabric, gid);
 }
 
 struct fabric_card *host_card(const struct nic_host *host, uint32_t device)
@@ -100,6 +116,7 @@ struct nic_host *nic_host_start(struct nic_config *config,
 	for (uint32_t i = 0; i < config->devices; i++) {
 		struct fabric_card *card = host_card(host, i);
 
+		card->started_at = config->start_ns;
 		card->first_qpn = config->model.qpn_base;
 		host_schedule_cut(card, &config->faults, config->start_ns);
 	}
@@ -131,5 +148,6 @@ uint64_t nic_host_counter(const struct nic_host *host, uint32_t device,
 void nic_host_count(struct nic_host *host, uint32_t device,
 		    enum nic_counter counter, uint64_t amount)
 {
-	host_card(host, device)->counters[counter] += amount;
+	if (host_is_up(host))
+		host_card(host, device)->counters[counter] += amount;
 }

@@ -30,12 +30,22 @@ static struct mr *mr_find(struct nic *nic, uint32_t key)
 	return mr && mr->key == key ? mr : NULL;
 }
 
+/* A number's tags go round, so its keys return as late as they can. */
+static uint32_t next_key(struct nic *nic, uint32_t number)
+{
+	uint32_t tags = EFA_IO_LKEY_MASK >> number_bits(nic);
+	uint32_t *tag = &nic->key_tags[number];
+
+	*tag = (*tag ? *tag : number) % tags + 1;
+	return *tag << number_bits(nic) | number;
+}
+
 static int reg_mr(struct nic *nic, const struct nic_mr_attr *attr,
 		  uint32_t *key)
 {
 	const struct nic_model *model = nic->model;
 	struct pd *pd = table_get(&nic->pds, attr->pdn);
-	uint32_t number, tags = EFA_IO_LKEY_MASK >> number_bits(nic);
+	uint32_t number;
 	struct mr *mr;
 
 	if (!pd)
@@ -60,7 +70,7 @@ static int reg_mr(struct nic *nic, const struct nic_mr_attr *attr,
 	if (!mr)
 		return ENOMEM;
 	mr->attr = *attr;
-	mr->key = (nic->mrs_created++ % tags + 1) << number_bits(nic) | number;
+	mr->key = next_key(nic, number);
 	nic->registered += attr->length;
 	pd->users++;
 	*key = mr->key;

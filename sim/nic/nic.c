@@ -66,7 +66,8 @@ struct nic *nic_open(struct nic_host *host, uint32_t device,
 	TAILQ_INIT(&nic->timed);
 	TAILQ_INIT(&nic->busy_peers);
 
-	err = report_open(nic);
+	nic->key_tags = calloc(nic->model->max_mr, sizeof(*nic->key_tags));
+	err = nic->key_tags ? report_open(nic) : ENOMEM;
 	if (!err)
 		err = trace_open(nic);
 	/* It takes the thread to announce that on time. */
@@ -117,6 +118,7 @@ void nic_close(struct nic *nic)
 	trace_close(nic);
 	report_close(nic);
 	pthread_mutex_destroy(&nic->lock);
+	free(nic->key_tags);
 	free(nic);
 }
 
@@ -143,14 +145,15 @@ void nic_flush_reports(struct nic *nic)
 bool nic_is_unplugged(struct nic *nic)
 {
 	return fabric_now() >= nic->card->unplugged_at ||
-	       !fabric_find_card(nic->host->fabric, nic->gid);
+	       !host_is_up(nic->host);
 }
 
 void nic_set_faults(struct nic *nic, const struct nic_faults *faults)
 {
 	card_lock(nic);
 	nic->faults = *faults;
-	host_schedule_cut(nic->card, faults, nic->now);
+	if (host_is_up(nic->host))
+		host_schedule_cut(nic->card, faults, nic->now);
 	if (faults->unplug != NIC_NEVER)
 		progress_start(nic);
 	card_unlock(nic, 0);

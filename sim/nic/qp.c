@@ -19,7 +19,7 @@ uint32_t qp_index(const struct fabric_card *card, uint16_t qpn)
 
 struct qp *qp_find(struct nic *nic, uint16_t qpn)
 {
-	uint32_t index = qp_index(nic->card, qpn);
+	uint64_t index = qpn - nic->model->qpn_base;
 
 	return index < FABRIC_MAX_QPS ? nic->qps[index] : NULL;
 }

@@ -4,9 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "nic/card.h"
@@ -56,18 +58,43 @@ struct gid_text gid_text(const uint8_t gid[16])
 	return out;
 }
 
+/* The program did not ask for this write, so it must get no signal from it. */
+static void write_quietly(int fd, const char *text, size_t length)
+{
+	sigset_t set, mask, pending;
+	long done;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGPIPE);
+	sigaddset(&set, SIGXFSZ);
+	pthread_sigmask(SIG_BLOCK, &set, &mask);
+	sigpending(&pending);
+	done = TEMP_FAILURE_RETRY(syscall(SYS_write, fd, text, length));
+	if (done < 0 && (errno == EPIPE || errno == EFBIG)) {
+		int raised = errno == EPIPE ? SIGPIPE : SIGXFSZ;
+
+		sigemptyset(&set);
+		sigaddset(&set, raised);
+		if (!sigismember(&pending, raised))
+			sigtimedwait(&set, NULL, &(struct timespec){});
+	}
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
+/* Bare system calls, because libc's may lead back into the simulator. */
 void report_append(const char *path, const char *text, size_t length)
 {
-	int cancel_state, fd;
+	int cancel_state, fd = STDERR_FILENO;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	if (path)
+		fd = syscall(SYS_openat, AT_FDCWD, path,
+			     O_WRONLY | O_APPEND | O_CLOEXEC);
 	/* One write, so that the lines of several processes do not mix. */
-	fd = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : STDERR_FILENO;
-	if (fd >= 0) {
-		(void)!TEMP_FAILURE_RETRY(write(fd, text, length));
-		if (path)
-			close(fd);
-	}
+	if (fd >= 0)
+		write_quietly(fd, text, length);
+	if (fd >= 0 && path)
+		syscall(SYS_close, fd);
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
@@ -130,7 +157,7 @@ void report_misuse(struct nic *nic, const char *format, ...)
 {
 	va_list args;
 
-	count(nic, NIC_STAT_misuse, 1);
+	nic_host_count(nic->host, nic->device, NIC_STAT_misuse, 1);
 	/* A run that fails for it has to say why. */
 	if (nic->config->quiet && !nic->config->check)
 		return;

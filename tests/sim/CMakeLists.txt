@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#
+# The simulated card and its fabric.
+foreach(unit parsers ports hosts)
+  efa_test_program(sim_${unit} ${unit}.c LIBS efasim_nic)
+  efa_add_test(sim/${unit} STACKS system COMMAND $<TARGET_FILE:sim_${unit}>)
+endforeach()
+
+if(NOT TARGET efa)
+  return()
+endif()
+
+set(here "${CMAKE_CURRENT_SOURCE_DIR}")
+efa_test_program(sim_crowd crowd.c LIBS rig)
+efa_test_program(sim_member member.c LIBS rig)
+
+efa_add_test(sim/kill STACKS system COMMAND "${here}/crowd.sh" ours kill 12 500)
+efa_add_test(sim/kill STACKS latest COMMAND "${here}/crowd.sh" stock kill 12 50)
+efa_add_test(sim/stop STACKS system COMMAND "${here}/crowd.sh" ours stop 18 100)
+efa_add_test(sim/fork COMMAND "${here}/crowd.sh" ours fork 60 500)
+
+efa_add_test(sim/kill-1000 GROUP soak STACKS system TIMEOUT 1800
+  COMMAND "${here}/crowd.sh" ours kill 1000 50)
+efa_add_test(sim/kill-lossy GROUP soak STACKS latest TIMEOUT 1800
+  COMMAND "${here}/crowd.sh" stock kill 100 500 --fault drop=1%,rnr=1%)
+efa_add_test(sim/stop-300 GROUP soak STACKS system TIMEOUT 1800
+  COMMAND "${here}/crowd.sh" ours stop 300 100)

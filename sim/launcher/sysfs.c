@@ -72,8 +72,23 @@ static void put_counters(const char *dir, int first, int end)
 	put(dir, "hw_counters/lifespan", "0");
 }
 
+/* libpci ends a program that scans the bus if a device lacks these. */
+static void put_pci_config(const char *dir, unsigned int id)
+{
+	const uint8_t config[64] = {
+		NIC_PCI_VENDOR & 0xff, NIC_PCI_VENDOR >> 8, id & 0xff, id >> 8,
+		[0x0b] = 0x02, /* the class */
+	};
+
+	folder_write(TEXT("%s/config", dir), config, sizeof(config));
+	folder_write(TEXT("%s/resource", dir), NULL, 0);
+	put(dir, "irq", "0");
+	put(dir, "revision", "0x00");
+}
+
 static void put_pci(const char *dir, unsigned int id)
 {
+	put_pci_config(dir, id);
 	put(dir, "vendor", TEXT("0x%04x", NIC_PCI_VENDOR));
 	put(dir, "device", TEXT("0x%04x", id));
 	put(dir, "subsystem_vendor", TEXT("0x%04x", NIC_PCI_VENDOR));

@@ -30,11 +30,11 @@ refute_output tools.err '^(ls|cat|bash)'
 
 # The PCI bus has the cards and the machine's own devices. A launcher outside
 # efasim knows no card, so the first has the address that means "unknown".
-run_host pci --devices 2 -- sh -c 'cd /sys/bus/pci/devices && grep . */vendor'
-assert_output pci.out '^0000:00:00\.0/vendor:0x1d0f$'
-assert_output pci.out '^0000:ef:01\.0/vendor:0x1d0f$'
+run_host pci --devices 2 -- lspci -Dnv
+assert_output pci.out '^0000:00:00\.0 0200: 1d0f:efa1'
+assert_output pci.out '^0000:ef:01\.0 0200: 1d0f:efa1'
 for device in /sys/bus/pci/devices/*; do
-	[[ ! -e $device ]] || assert_output pci.out "^${device##*/}/"
+	[[ ! -e $device ]] || assert_output pci.out "^${device##*/} "
 done
 
 # libibverbs sees the same through netlink as through sysfs alone.

@@ -123,6 +123,7 @@ struct uverbs_file {
 
 	/* The watcher's; it is NULL if the card was stopped at open. */
 	const struct uverbs_watcher *watcher;
+	const struct ibv_context *context;
 	struct ibv_context_ops provider;
 	atomic_bool provider_noted;
 };

@@ -14,10 +14,13 @@
 #include "kernel/objects.h"
 #include "preload/preload.h"
 
+/* NULL if the program has closed the descriptor, and so freed everything. */
 static struct uverbs_file *file_of(const struct ibv_context *context)
 {
-	return atomic_load_explicit(&uverbs_fds[context->cmd_fd],
-				    memory_order_relaxed);
+	struct uverbs_file *file = atomic_load_explicit(
+		&uverbs_fds[context->cmd_fd], memory_order_relaxed);
+
+	return file && file->context == context ? file : NULL;
 }
 
 static struct uverbs_cq *cq_of(const struct uverbs_file *file, uint32_t handle)
@@ -29,8 +32,13 @@ static int hook_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr,
 			  struct ibv_send_wr **bad)
 {
 	struct uverbs_file *file = file_of(qp->context);
-	int err = file->provider.post_send(qp, wr, bad);
+	int err;
 
+	if (!file) {
+		*bad = wr;
+		return EBADF;
+	}
+	err = file->provider.post_send(qp, wr, bad);
 	if (!file->inherited)
 		nic_posted(file->nic);
 	return err;
@@ -39,10 +47,15 @@ static int hook_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr,
 static int hook_wr_complete(struct ibv_qp_ex *ibqp)
 {
 	struct uverbs_file *file = file_of(ibqp->qp_base.context);
-	struct uverbs_qp *qp =
-		(struct uverbs_qp *)file->objects[ibqp->qp_base.handle];
-	int err = qp->wr_complete(ibqp);
+	struct uverbs_qp *qp;
+	int err;
 
+	if (!file) {
+		ibv_wr_abort(ibqp);
+		return EBADF;
+	}
+	qp = (struct uverbs_qp *)file->objects[ibqp->qp_base.handle];
+	err = qp->wr_complete(ibqp);
 	if (!file->inherited)
 		nic_posted(file->nic);
 	return err;
@@ -51,9 +64,10 @@ static int hook_wr_complete(struct ibv_qp_ex *ibqp)
 static int hook_req_notify_cq(struct ibv_cq *cq, int solicited_only)
 {
 	struct uverbs_file *file = file_of(cq->context);
-	int err = file->provider.req_notify_cq(cq, solicited_only);
+	int err =
+		file ? file->provider.req_notify_cq(cq, solicited_only) : EBADF;
 
-	if (!file->inherited && !err)
+	if (!err && !file->inherited)
 		nic_armed(cq_of(file, cq->handle)->nic_cq);
 	return err;
 }
@@ -65,6 +79,8 @@ static int hook_poll_cq(struct ibv_cq *ibcq, int wanted, struct ibv_wc *wc)
 	uint64_t mark;
 	int got;
 
+	if (!file)
+		return -EBADF;
 	if (file->inherited)
 		return file->provider.poll_cq(ibcq, wanted, wc);
 
@@ -79,10 +95,13 @@ static int hook_start_poll(struct ibv_cq_ex *ibcq,
 			   struct ibv_poll_cq_attr *attr)
 {
 	struct uverbs_file *file = file_of(ibcq->context);
-	struct uverbs_cq *cq = cq_of(file, ibcq->handle);
+	struct uverbs_cq *cq;
 	uint64_t mark;
 	int err;
 
+	if (!file)
+		return EBADF;
+	cq = cq_of(file, ibcq->handle);
 	if (file->inherited)
 		return cq->start_poll(ibcq, attr);
 
@@ -148,8 +167,9 @@ static void cq_created(struct uverbs_file *file, uint64_t user_handle)
 {
 	struct ibv_context *context = context_of(file, user_handle);
 
-	if (!context)
+	if (!context || file->context)
 		return;
+	file->context = context;
 	HOOK(context->ops.post_send, file->provider.post_send, hook_post_send);
 	HOOK(context->ops.poll_cq, file->provider.poll_cq, hook_poll_cq);
 	HOOK(context->ops.req_notify_cq, file->provider.req_notify_cq,
@@ -175,7 +195,8 @@ static void qp_modified(struct uverbs_file *file, struct uverbs_qp *qp)
 {
 	struct ibv_qp_ex *ibqp = (struct ibv_qp_ex *)(uintptr_t)qp->user_handle;
 
-	if (!context_of(file, qp->user_handle) ||
+	if (!file->context ||
+	    context_of(file, qp->user_handle) != file->context ||
 	    ibqp->qp_base.handle != qp->object.handle)
 		return;
 	HOOK(ibqp->wr_complete, qp->wr_complete, hook_wr_complete);

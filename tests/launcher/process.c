@@ -161,6 +161,41 @@ static void spares_the_next_owner_of_a_number(void **state)
 	close(file);
 }
 
+/* Whether its number stays free or goes to another card. */
+static void fails_cleanly_on_a_closed_descriptor(void **state)
+{
+	static struct loop closed;
+	struct ibv_wc wc;
+	struct rig_wr wr;
+
+	loop_open(&closed);
+	wr = rig_wr(&closed.ep, IBV_WR_SEND, 1, 0, 8);
+	assert_int_equal(close(closed.card.context->cmd_fd), 0);
+
+	for (int reused = 0; reused < 2; reused++) {
+		struct loop next;
+
+		if (reused)
+			loop_open(&next);
+		assert_int_equal(rig_post_list(closed.ep.qp, &wr, 1, NULL),
+				 EBADF);
+		assert_int_equal(ibv_poll_cq(closed.ep.qp->send_cq, 1, &wc),
+				 -EBADF);
+		assert_int_equal(ibv_req_notify_cq(closed.ep.qp->send_cq, 0),
+				 EBADF);
+		assert_int_equal(ibv_start_poll(closed.ep.cq,
+						&(struct ibv_poll_cq_attr){}),
+				 EBADF);
+		if (reused) {
+			assert_int_equal(next.card.context->cmd_fd,
+					 closed.card.context->cmd_fd);
+			loop_close(&next);
+		}
+	}
+	assert_int_equal(rig_post(&closed.ep, &wr, 1, NULL), EBADF);
+	close(closed.card.context->async_fd);
+}
+
 static void child_opens_its_own_card(void **state)
 {
 	struct loop *parent = *state;
@@ -259,6 +294,7 @@ int main(void)
 		LOOP_TEST(leaves_signals_alone),
 		cmocka_unit_test(closing_frees_everything),
 		LOOP_TEST(spares_the_next_owner_of_a_number),
+		cmocka_unit_test(fails_cleanly_on_a_closed_descriptor),
 		LOOP_TEST(child_opens_its_own_card),
 		LOOP_TEST(survives_vfork_close_and_exec),
 		LOOP_TEST(stopped_card_moves_only_in_steps),

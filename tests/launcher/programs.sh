@@ -8,7 +8,7 @@ programs=$EFA_BUILD/tests/launcher
 
 for PROVIDER in ours stock; do
 	run_host process -- "$programs/launcher_process"
-	assert_output process.err 'PASSED  \] 9 test'
+	assert_output process.err 'PASSED  \] 10 test'
 	assert_provider process
 	assert_counter process recv_wrs -gt 0
 

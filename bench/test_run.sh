@@ -30,6 +30,14 @@ done
 assert_output out "^\| round_trip/16 QPs \(us\) +\|$number"
 assert_output out "^\| memory/16 hosts \(MiB each\) +\|$number"
 
+printf '0xefa1\ta/1/locked\t%s\t%s\n' stock 1 stock 8 stock 8 stock 90 ours 1 >"$WORK/samples"
+printf '0xefa1\ta/1/td\t%s\t%s\n' stock 6 ours 3 >>"$WORK/samples"
+awk -F '\t' -v section=others -f "$EFA_SOURCE/bench/samples.awk" \
+	-f "$EFA_SOURCE/bench/tables.awk" "$WORK/samples" >"$WORK/out"
+# Outliers go, the mean of 8x and 2x is 4x, and the worst row comes first.
+assert_output out '^\| 0xefa1 +\| +2 \| +4.00x \| +a/1/td \| +2.00x \|$'
+[[ $(sed -n 3p "$WORK/out") = '| a/1/td '* ]] || fail "not sorted: $(<"$WORK/out")"
+
 refused 'selects no row' bench headline --row nothing
 refused "no section 'tail'" bench tail
 refused 'needs every section' bench --docs headline

@@ -25,3 +25,26 @@ efa_add_test(sim/kill-lossy GROUP soak STACKS latest TIMEOUT 1800
   COMMAND "${here}/crowd.sh" stock kill 100 500 --fault drop=1%,rnr=1%)
 efa_add_test(sim/stop-300 GROUP soak STACKS system TIMEOUT 1800
   COMMAND "${here}/crowd.sh" ours stop 300 100)
+
+# The number says how many scenarios must run.
+foreach(topic program:7)
+  string(REPLACE : ";" topic ${topic})
+  list(POP_FRONT topic name count)
+  efa_test_program(sim_${name} ${name}.c LIBS scenario)
+  efa_add_test(sim/${name} TIMEOUT 300
+    COMMAND $<TARGET_FILE:sim_${name}> ours ${count})
+endforeach()
+foreach(what objects cards)
+  efa_add_test(sim/level-${what} GROUP soak STACKS system TIMEOUT 300
+    COMMAND env LEVEL_ROUNDS=10000
+    $<TARGET_FILE:sim_program> ours 1 ${what}_stay_level)
+endforeach()
+
+efa_test_program(sim_holder holder.c LIBS rig)
+execute_process(COMMAND unshare --map-root-user --mount true
+  RESULT_VARIABLE no_namespaces ERROR_QUIET)
+if(no_namespaces)
+  message(STATUS "sim/small-shm is left out: it needs a user namespace")
+else()
+  efa_add_test(sim/small-shm STACKS system COMMAND "${here}/small-shm.sh")
+endif()

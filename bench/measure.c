@@ -15,7 +15,7 @@ enum {
 	TURN_FD = 3,
 	TURNS_PER_ROW = 4,
 	WARM_UP_TRIALS = 2,
-	MIN_TRIALS = 8,
+	MIN_TRIALS = 4,
 	KEPT_TRIALS = 4096,
 };
 

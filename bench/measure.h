@@ -19,7 +19,7 @@ static inline uint64_t now_ns(void)
 typedef double trial_fn(void *arg);
 
 /*
- * Warms up, repeats @trial for @ms milliseconds and at least 8 times, and
+ * Warms up, repeats @trial for @ms milliseconds and at least 4 times, and
  * returns the mean of the middle half of the results.
  */
 double measure(trial_fn *trial, void *arg, long ms);

@@ -19,10 +19,8 @@ static void cq_stop(struct uverbs_file *file, struct uverbs_cq *cq)
 {
 	nic_destroy_cq(file->nic, cq->object.number);
 	cq->nic_cq = NULL;
-	if (cq->channel) {
-		channel_withdraw(cq);
-		channel_put(cq->channel);
-	}
+	if (cq->channel)
+		channel_remove_cq(cq);
 }
 
 static void cq_destroy(struct uverbs_file *file, struct uverbs_object *object)
@@ -174,7 +172,7 @@ static int create_cq(struct call *call, struct cq_request *req)
 		return err;
 
 	if (req->channel)
-		req->channel->users++;
+		channel_add_cq(cq);
 	if (file->watcher)
 		file->watcher->cq_created(file, req->user_handle);
 	return 0;

@@ -148,6 +148,18 @@ void channel_fd_closed(struct uverbs_channel *channel)
 	channel_put(channel);
 }
 
+void channel_add_cq(struct uverbs_cq *cq)
+{
+	struct uverbs_channel *channel = cq->channel;
+	struct uverbs_cq *other;
+
+	LIST_FOREACH(other, &channel->cqs, channel_entry)
+		if (other->user_handle == cq->user_handle)
+			other->has_twin = cq->has_twin = true;
+	LIST_INSERT_HEAD(&channel->cqs, cq, channel_entry);
+	channel->users++;
+}
+
 void channel_cq_event(void *cq_cookie, uint16_t cqn)
 {
 	struct uverbs_cq *cq = cq_cookie;
@@ -160,7 +172,7 @@ void channel_cq_event(void *cq_cookie, uint16_t cqn)
 }
 
 /* The events of other CQs go round to the back, and so keep their order. */
-void channel_withdraw(struct uverbs_cq *cq)
+static void withdraw_events(struct uverbs_cq *cq)
 {
 	struct uverbs_channel *channel = cq->channel;
 	struct ib_uverbs_comp_event_desc event;
@@ -178,6 +190,13 @@ void channel_withdraw(struct uverbs_cq *cq)
 			queue(channel, &event, sizeof(event));
 	}
 	event_unlock();
+}
+
+void channel_remove_cq(struct uverbs_cq *cq)
+{
+	withdraw_events(cq);
+	LIST_REMOVE(cq, channel_entry);
+	channel_put(cq->channel);
 }
 
 /* Hanging up wakes those who wait for an event that can no longer come. */

@@ -148,6 +148,56 @@ static void withdraws_the_events_of_a_destroyed_cq(void **state)
 	assert_int_equal(ibv_destroy_comp_channel(channel), 0);
 }
 
+static int (*provider_req_notify)(struct ibv_cq *cq, int solicited_only);
+static int (*provider_poll)(struct ibv_cq *cq, int wanted, struct ibv_wc *wc);
+
+/* What another thread may do before the card has seen the arming. */
+static int arm_then_poll(struct ibv_cq *cq, int solicited_only)
+{
+	int err = provider_req_notify(cq, solicited_only);
+	struct ibv_wc wc;
+
+	RIG_MUST(provider_poll(cq, 1, &wc) == 1);
+	return err;
+}
+
+/*
+ * A poll overwrites the arming in the doorbell. The CQ is too small for what
+ * the QP may leave unsignalled, so our provider gives it a second kernel CQ.
+ */
+static void keeps_an_arming_that_a_poll_overwrites(void **state)
+{
+	int64_t sent = efasim_counter("send_wrs");
+	struct ibv_comp_channel *channel;
+	struct rig_card card;
+	struct ibv_cq *cq;
+	struct rig_ep ep;
+	struct rig_wr wr;
+	void *context;
+
+	rig_card_open(&card, 0);
+	provider_req_notify = card.context->ops.req_notify_cq;
+	provider_poll = card.context->ops.poll_cq;
+	card.context->ops.req_notify_cq = arm_then_poll;
+	channel = ibv_create_comp_channel(card.context);
+	loop_connect(&ep, &card,
+		     (struct rig_ep_attr){
+			     .ud = true, .channel = channel, .cq_depth = 2 });
+
+	wr = rig_wr(&ep, IBV_WR_SEND, 1, 0, 8);
+	assert_int_equal(rig_post(&ep, &wr, 1, NULL), 0);
+	efasim_step();
+	assert_int_equal(efasim_counter("send_wrs"), sent + 1);
+	assert_int_equal(ibv_req_notify_cq(ep.qp->send_cq, 0), 0);
+
+	assert_true(is_readable(channel->fd, 5000));
+	assert_int_equal(ibv_get_cq_event(channel, &cq, &context), 0);
+	ibv_ack_cq_events(cq, 1);
+	rig_ep_close(&ep);
+	assert_int_equal(ibv_destroy_comp_channel(channel), 0);
+	rig_card_close(&card);
+}
+
 /* Stock unmaps a CQ before it asks, so that one is of no use afterwards. */
 static void keeps_what_is_in_use(void **state)
 {
@@ -210,6 +260,7 @@ int main(void)
 		LOOP_TEST(checks_transitions),
 		LOOP_TEST(gives_back_the_memory_of_rings),
 		LOOP_TEST(withdraws_the_events_of_a_destroyed_cq),
+		cmocka_unit_test(keeps_an_arming_that_a_poll_overwrites),
 		LOOP_TEST(keeps_what_is_in_use),
 		LOOP_TEST(fails_the_nth_command),
 		cmocka_unit_test(announces_an_unplugged_card),

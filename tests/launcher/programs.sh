@@ -15,7 +15,7 @@ for PROVIDER in ours stock; do
 	for methods in 0 1; do
 		run_host kernel --set ioctl_methods=$methods \
 			--set memlock_limit=1048576 -- "$programs/launcher_kernel"
-		assert_output kernel.err 'PASSED  \] 8 test'
+		assert_output kernel.err 'PASSED  \] 9 test'
 		assert_provider kernel
 		assert_output kernel.err 'locked-memory limit .* of 1048576'
 		assert_output kernel.err 'going from RESET to INIT needs IBV_QP_PORT'

@@ -133,7 +133,7 @@ static void spoil(struct rig_wr *wr)
 	}
 }
 
-static struct rig_wr random_request(bool fits)
+static struct rig_wr random_request(void)
 {
 	struct rig_wr wr = rig_wr(&tx, random_opcode(), next_id++, 0, 0);
 	bool send =
@@ -147,8 +147,7 @@ static struct rig_wr random_request(bool fits)
 		wr.sge[i] = random_sge(tx_mr, 0, send ? 2000 : 20000);
 	if (!below(3) && (send || (wide && wr.opcode != IBV_WR_RDMA_READ)))
 		make_inline(&wr);
-	/* Which errno a request gets that is bad and finds no room is open. */
-	if (fits && !below(12))
+	if (!below(12))
 		spoil(&wr);
 	return wr;
 }
@@ -160,7 +159,7 @@ static void post_random_list(void)
 
 	next_id += (uint64_t)(1 + below(1000)) << 32;
 	for (int i = 0; i < count; i++)
-		wrs[i] = random_request(sends + i < DEPTH);
+		wrs[i] = random_request();
 	err = rig_post(&tx, wrs, count, &posted);
 	sends += posted;
 	printf("post %d took %d errno %d\n", count, posted, err);

@@ -118,7 +118,7 @@ static void address_handles(void)
 		expect_null(rig_ah_try(the_card()->pd, &elsewhere), EINVAL);
 		the_card()->pd->handle += 1000;
 		expect_null(rig_ah_try(the_card()->pd, &the_card()->gid),
-			    EINVAL);
+			    ENOENT);
 		the_card()->pd->handle -= 1000;
 	}
 	card_says("192\\.0\\.2\\.1.*unknown GID");

@@ -242,7 +242,7 @@ static void number_reused_while_destroy_is_under_way(void)
 	uint32_t qp_num;
 
 	PAIR();
-	newcomer = ENDPOINT();
+	newcomer = ENDPOINT(.cq = tx->cq);
 	rig_ep_destroy_qp(newcomer);
 	qp_num = tx->qp->qp_num;
 	after_next_ioctl = let_newcomer_in;

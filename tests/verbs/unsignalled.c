@@ -273,6 +273,36 @@ static void cq_sized_for_signalled_requests_only(void)
 	}
 }
 
+/* A live entry that nobody polls keeps the stale ones in the ring. */
+static void stale_hidden_entries_overflow_nothing(void)
+{
+	struct rig_ep *live;
+
+	for (int destroy = 0; destroy < 2; destroy++) {
+		open_pair(ATTR(.cap = { 32, 32, 1, 1, 0 }, .cq_depth = 128),
+			  ATTR());
+		live = ENDPOINT(.cap = { 32, 32, 1, 1, 0 }, .cq = tx->cq);
+		link_up(live, rx);
+		post(live, rig_wr(live, IBV_WR_RDMA_READ, 7, 0, 0));
+		efasim_step();
+		for (int round = 0; round < 12; round++) {
+			struct rig_wr wr =
+				rig_wr(tx, IBV_WR_RDMA_READ, 1, 0, 0);
+
+			while (!try_post(tx, quiet(wr)))
+				efasim_step();
+			if (destroy) {
+				rig_ep_destroy_qp(tx);
+				assert_int_equal(rig_ep_create_qp(tx), 0);
+			}
+			restart(tx, -1);
+		}
+		expect(live, 7, EFA_IO_OK);
+		expect_nothing(tx);
+		expect_whole_queue_free();
+	}
+}
+
 static void polling_frees_a_queue_that_signals_nothing(void)
 {
 	PAIR(.cap = { 32, 32, 1, 1, 0 });
@@ -323,6 +353,29 @@ static void sleeper_is_woken(void)
 		expect_nothing(tx);
 		unstick();
 		assert_int_equal(sleep_for_completion(), 2);
+	}
+}
+
+/* The senders are spread over several rings, which count their events apart. */
+static void sleeper_is_woken_by_any_ring(void)
+{
+	struct rig_ep *senders[4];
+	uint64_t seed = 1;
+
+	open_pair(ATTR(.channel = open_channel(), .cq_depth = 4), ATTR());
+	for (size_t i = 0; i < RIG_COUNT(senders); i++) {
+		senders[i] = ENDPOINT(.cq = tx->cq, .sig_all = !i);
+		rig_ep_connect(senders[i], rig_ep_address(rx));
+	}
+	assert_int_equal(ibv_req_notify_cq(cq_of(tx), 0), 0);
+	for (int round = 0; round < 200; round++) {
+		size_t i = rig_random(&seed) % RIG_COUNT(senders);
+		int count = i ? 1 + rig_random(&seed) % 8 : 1;
+
+		post_recvs(rx, 0, count);
+		post_group(senders[i], round, count);
+		assert_int_equal(sleep_for_completion(), round + count - 1);
+		expect_all(rx, 0, count, EFA_IO_OK);
 	}
 }
 
@@ -381,8 +434,10 @@ const struct scenario scenarios[] = {
 	SCENARIO(buffers_may_be_reused_after_a_signal, OURS,
 		 "--fault delay=0us..300us|--model 0xefa0 --fault rnr=0.2"),
 	SCENARIO(cq_sized_for_signalled_requests_only, OURS, GENERATIONS),
+	SCENARIO(stale_hidden_entries_overflow_nothing, OURS, GENERATIONS),
 	SCENARIO(polling_frees_a_queue_that_signals_nothing, OURS),
 	SCENARIO(sleeper_is_woken, OURS, GENERATIONS),
+	SCENARIO(sleeper_is_woken_by_any_ring, OURS, GENERATIONS),
 	SCENARIO(arming_covers_a_later_qp, OURS),
 	SCENARIO(exposed_cq_that_is_too_small, OURS_ONLY),
 	SCENARIO(cq_with_a_second_ring_cannot_be_exposed, STOCK_65),

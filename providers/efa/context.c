@@ -20,9 +20,9 @@ DECLARE_DRV_CMD(efa_query_device, IB_USER_VERBS_EX_CMD_QUERY_DEVICE, empty,
 		efa_ibv_ex_query_device_resp);
 
 /* Aligned, so that what the poster and the poller write can be kept apart. */
-void *efa_zalloc(size_t size)
+void *efa_zalloc(size_t size, size_t extra)
 {
-	void *memory = aligned_alloc(64, align(size, 64));
+	void *memory = aligned_alloc(64, align(size + extra, 64));
 
 	return memory ? memset(memory, 0, size) : efa_fail(ENOMEM);
 }

@@ -98,7 +98,7 @@ static struct ibv_comp_cntr *create_counter(
 		return efa_fail(efa_refuse(
 			ctx, EOPNOTSUPP,
 			"a counter must be of IBV_COMP_CNTR_TYPE_WRS, with no comp_mask and no flags but those for external memory"));
-	counter = efa_zalloc(sizeof(*counter));
+	counter = efa_zalloc(sizeof(*counter), 0);
 	if (!counter)
 		return NULL;
 	err = register_cells(ctx, counter, efa);

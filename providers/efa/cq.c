@@ -256,7 +256,7 @@ static struct ibv_cq_ex *create_cq(struct ibv_context *context,
 
 	if (err)
 		return efa_fail(err);
-	cq = efa_zalloc(sizeof(*cq));
+	cq = efa_zalloc(sizeof(*cq), 0);
 	if (!cq)
 		return NULL;
 	cq->ibv.cq.context = context;

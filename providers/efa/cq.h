@@ -212,10 +212,4 @@ void efa_cq_arm_like_main(struct efa_cq *cq, struct efa_hw_cq *hw);
 /* poll.c */
 void efa_poll_init(struct efa_cq *cq);
 
-/* unsignalled.c */
-/* Takes in a tracked completion. Returns whether @head is now one to report. */
-bool efa_track_complete(struct efa_wq *wq, uint64_t *head);
-/* After reporting it: whether the same entry lets another one go. */
-bool efa_track_has_more(struct efa_wq *wq);
-
 #endif

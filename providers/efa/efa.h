@@ -119,7 +119,8 @@ void efa_copy_out(void *theirs, uint32_t inlen, const void *ours, size_t size);
 
 /* context.c */
 bool efa_owns(struct ibv_context *context);
-void *efa_zalloc(size_t size);
+/* Zeroes @size bytes; @extra follow them, untouched. */
+void *efa_zalloc(size_t size, size_t extra);
 int efa_map(struct efa_context *ctx, struct efa_mapping *mapping, uint64_t key,
 	    size_t size, int prot);
 int efa_map_doorbell(struct efa_context *ctx, struct efa_mapping *mapping,

@@ -10,8 +10,8 @@
 #include <endian.h>
 #include <string.h>
 
-#include "cq.h"
 #include "probe.h"
+#include "unsignalled.h"
 
 __thread char efa_thread __attribute__((tls_model("initial-exec")));
 
@@ -189,10 +189,10 @@ EFA_INLINE enum outcome take_general(struct efa_cq *cq, struct efa_ring *ring,
 	if (unlikely(id >= wq->depth || (tracked && !wq->track)))
 		return SKIPPED;
 	if (tracked) {
-		if (!efa_track_complete(wq, &head))
+		if (!efa_track_complete(wq, id, &head))
 			return SKIPPED;
 		c->head = head;
-		id = (uint16_t)head;
+		id = head & (EFA_ID_TRACKED - 1);
 	}
 	if (!(head & EFA_HEAD_RECV) && is_op(head, EFA_IO_RDMA_READ, true))
 		c->source = wq->read_lengths && !vendor_err_of(head) ?

@@ -18,6 +18,16 @@ static uint32_t rq_descriptors_of(const struct efa_rq *rq)
 	return rq->wq.depth ? rq->mask + 1 : 0;
 }
 
+static bool has_reads(const struct efa_qp_shape *shape)
+{
+	return shape->send_ops & IBV_QP_EX_WITH_RDMA_READ;
+}
+
+static size_t rq_memory_size(const struct efa_qp_shape *shape)
+{
+	return efa_wq_memory_size(shape->cap.max_recv_wr, false, false);
+}
+
 /* Everything that needs no kernel QP. Receives choose their ring first. */
 static int prepare_queues(struct efa_qp *qp,
 			  const struct ibv_qp_init_attr_ex *attr,
@@ -53,15 +63,16 @@ static int prepare_queues(struct efa_qp *qp,
 	err = efa_cq_place(recv_cq, &rq->wq);
 	if (!err)
 		err = efa_cq_place(to_efa_cq(attr->send_cq), &sq->wq);
-	if (!err)
-		err = efa_wq_init(&rq->poster, &rq->wq, cap->max_recv_wr,
-				  false);
-	if (!err)
-		err = efa_wq_init(&sq->poster, &sq->wq, cap->max_send_wr,
-				  shape->send_ops & IBV_QP_EX_WITH_RDMA_READ);
-	if (!err && attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
-		err = efa_wr_init(qp, shape->send_ops);
-	return err;
+	if (err)
+		return err;
+	efa_wq_init(&rq->poster, &rq->wq, qp->id_memory, cap->max_recv_wr,
+		    false);
+	efa_wq_init(&sq->poster, &sq->wq,
+		    (void *)qp->id_memory + rq_memory_size(shape),
+		    cap->max_send_wr, has_reads(shape));
+	return attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS ?
+		       efa_wr_init(qp, shape->send_ops) :
+		       0;
 }
 
 static int create_in_kernel(struct efa_context *ctx, struct efa_qp *qp,
@@ -151,7 +162,6 @@ static int connect_queues(struct efa_context *ctx, struct efa_qp *qp,
 	struct ibv_qp *ibv = &qp->ibv.qp;
 	int err = map_sq(ctx, qp, reply) ?: map_rq(ctx, qp, reply);
 
-	qp->sq.poster.qp_num = qp->rq.poster.qp_num = ibv->qp_num;
 	if (!err)
 		err = efa_cq_attach(to_efa_cq(ibv->send_cq), &qp->sq.wq,
 				    reply->send_sub_cq_idx, ibv->qp_num,
@@ -173,8 +183,6 @@ static void free_qp(struct efa_qp *qp, struct ibv_cq *send_cq,
 	efa_unmap(&qp->sq_doorbell_map);
 	efa_unmap(&qp->rq_map);
 	efa_unmap(&qp->rq_doorbell_map);
-	efa_wq_free(&qp->sq.wq);
-	efa_wq_free(&qp->rq.wq);
 	free(qp->sq.stage);
 	free(qp);
 }
@@ -194,7 +202,11 @@ static struct ibv_qp *create_qp(struct ibv_context *context,
 		return efa_fail(err);
 	if (!efa)
 		efa = &none;
-	qp = efa_zalloc(sizeof(*qp));
+	qp = efa_zalloc(sizeof(*qp),
+			rq_memory_size(&shape) +
+				efa_wq_memory_size(shape.cap.max_send_wr,
+						   has_reads(&shape),
+						   !attr->sq_sig_all));
 	if (!qp)
 		return NULL;
 	err = prepare_queues(qp, attr, &shape, efa->flags);
@@ -312,6 +324,8 @@ static int efa_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	if (mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET) {
 		reset_queue(ibv->recv_cq, &qp->rq.poster, &qp->rq.wq);
 		reset_queue(ibv->send_cq, &qp->sq.poster, &qp->sq.wq);
+		qp->sq.group = 0;
+		qp->sq.group_size = 0;
 		qp->rq.descriptors = 0;
 	}
 	return 0;

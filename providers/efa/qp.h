@@ -21,7 +21,7 @@ struct efa_staged {
 /* Why a send queue needs the general instances of the posting verbs. */
 enum efa_sq_mode {
 	EFA_SQ_WIDE = 1 << 0,
-	EFA_SQ_TRACKING = 1 << 1, /* see unsignalled.c */
+	EFA_SQ_TRACKING = 1 << 1, /* see unsignalled.h */
 	EFA_SQ_ODD_BATCH = 1 << 2, /* it has failed, reads, or is unsignalled */
 };
 
@@ -32,17 +32,20 @@ enum {
 
 struct efa_sq {
 	struct efa_poster poster;
-	uint8_t *ring;
+	void *ring;
 	uint32_t *doorbell;
 	uint32_t phase_factor; /* moves the lap's bit of a count to the phase */
 	uint16_t max_batch;
 	uint8_t mode; /* enum efa_sq_mode */
 	uint8_t max_sge;
-
 	/* A signalled request's flags leave flag_value under flag_mask. */
 	uint32_t flag_mask, flag_value;
+
 	uint32_t max_inline;
 	bool sig_all, inline_write;
+	/* Unsignalled requests join this group, which has so many so far. */
+	uint32_t group;
+	uint64_t group_size;
 
 	/* Between ibv_wr_start() and its end */
 	struct efa_staged *staged; /* the last; before the first, a dummy */
@@ -59,7 +62,7 @@ struct efa_rq {
 	struct efa_io_rx_desc *ring;
 	uint32_t *doorbell;
 	uint32_t descriptors; /* posted so far */
-	uint16_t mask, max_sge;
+	uint32_t mask, max_sge;
 	struct efa_wq wq;
 } EFA_CACHE_ALIGNED;
 
@@ -69,6 +72,8 @@ struct efa_qp {
 	struct efa_sq sq;
 	struct efa_rq rq;
 	struct efa_mapping sq_map, sq_doorbell_map, rq_map, rq_doorbell_map;
+	uint64_t id_memory[]; /* here, to be on the same page when caches are
+				 cold */
 };
 
 static inline struct efa_qp *to_efa_qp(struct ibv_qp *qp)
@@ -99,9 +104,5 @@ int efa_qp_shape(struct efa_context *ctx,
 
 /* wr.c */
 int efa_wr_init(struct efa_qp *qp, uint64_t send_ops);
-
-/* unsignalled.c */
-/* For an unsignalled request, and any while tracking. Gives the id to send. */
-uint32_t efa_track_post(struct efa_sq *sq, uint32_t id, bool signalled);
 
 #endif

@@ -190,6 +190,8 @@ static int shape_sq(struct efa_context *ctx, struct efa_qp_shape *shape,
 	if (err)
 		return err;
 	cap->max_send_wr = efa_pow2_above(cap->max_send_wr);
+	/* Posting then has no limit to check for a single SGE. */
+	cap->max_send_sge = cap->max_send_sge ?: 1;
 
 	shape->max_batch =
 		ctx->max_tx_batch ?

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * ibv_post_recv. Descriptors are written in place: the card reads none until a
- * doorbell covers it, so those of a refused request are simply not counted.
+ * doorbell covers it, so those of a refused request are simply not counted. The
+ * quick instance of the one body takes requests of one SGE.
  */
 #include "probe.h"
 #include "qp.h"
@@ -50,36 +51,83 @@ EFA_INLINE void put_descriptor(struct efa_rq *rq, uint32_t index,
 #define FIRST ((uint64_t)EFA_IO_RX_FIRST << 32)
 #define LAST ((uint64_t)EFA_IO_RX_LAST << 32)
 
-EFA_INLINE enum problem post_one(struct efa_rq *rq,
+EFA_INLINE enum problem post_one(struct efa_qp *qp,
 				 const struct ibv_recv_wr *wr, uint32_t posted,
-				 uint32_t *descriptors)
+				 uint32_t *descriptors, bool general)
 {
 	static const struct ibv_sge empty;
 	const struct ibv_sge *sge = wr->sg_list;
 	uint32_t count = wr->num_sge, index = *descriptors;
+	struct efa_rq *rq = &qp->rq;
 	uint64_t marks;
 
-	if (unlikely(count > rq->max_sge))
-		return SGES;
+	/* A queue that has any room at all takes one SGE. */
 	if (unlikely(efa_wq_is_full(&rq->poster, &rq->wq, posted)))
 		return FULL;
-	marks = efa_wq_take_id(&rq->poster, posted, wr->wr_id) | FIRST;
-	if (unlikely(count != 1)) {
-		/* The card has no way to say "no SGE". */
-		if (!count)
-			sge = &empty;
-		for (; count > 1; count--, sge++, marks = 0) {
-			if (unlikely(sge->lkey > EFA_IO_LKEY_MASK))
-				return LKEY;
-			put_descriptor(rq, index++, sge, marks);
-		}
+	if (unlikely(general ? count > rq->max_sge : count != 1))
+		return SGES;
+	marks = efa_wq_take_id(&rq->poster, efa_wq_next_id(&rq->poster, posted),
+			       wr->wr_id) |
+		FIRST;
+	/* The card has no way to say "no SGE". */
+	if (!count)
+		sge = &empty;
+	for (; count > 1; count--, sge++, marks = 0) {
+		if (unlikely(sge->lkey > EFA_IO_LKEY_MASK))
+			return LKEY;
+		put_descriptor(rq, index++, sge, marks);
 	}
 	if (unlikely(sge->lkey > EFA_IO_LKEY_MASK))
 		return LKEY;
 	put_descriptor(rq, index, sge, marks | LAST);
 	*descriptors = index + 1;
-	efa_probe_post_recv(rq->poster.qp_num, wr->wr_id);
+	efa_probe_post_recv(qp->ibv.qp.qp_num, wr->wr_id);
 	return FINE;
+}
+
+EFA_INLINE void finish(struct efa_rq *rq, uint32_t posted, uint32_t descriptors)
+{
+	rq->poster.posted = posted;
+	rq->descriptors = descriptors;
+	efa_rq_doorbell(rq->doorbell, descriptors);
+	efa_unlock(&rq->poster.lock);
+}
+
+static int post_general(struct efa_qp *qp, struct ibv_recv_wr *wr,
+			struct ibv_recv_wr **bad_wr, uint32_t posted,
+			uint32_t descriptors);
+
+EFA_INLINE int post_body(struct efa_qp *qp, struct ibv_recv_wr *wr,
+			 struct ibv_recv_wr **bad_wr, uint32_t posted,
+			 uint32_t descriptors, bool general)
+{
+	struct efa_rq *rq = &qp->rq;
+	enum problem problem;
+
+	while (likely(
+		!(problem = post_one(qp, wr, posted, &descriptors, general)))) {
+		posted++;
+		wr = wr->next;
+		if (!wr) {
+			finish(rq, posted, descriptors);
+			return 0;
+		}
+	}
+	if (!general && problem != FULL)
+		return post_general(qp, wr, bad_wr, posted, descriptors);
+	if (posted != rq->poster.posted)
+		finish(rq, posted, descriptors);
+	else
+		efa_unlock(&rq->poster.lock);
+	*bad_wr = wr;
+	return problem == FULL ? ENOMEM : refuse(qp, wr, problem);
+}
+
+static EFA_NOINLINE int post_general(struct efa_qp *qp, struct ibv_recv_wr *wr,
+				     struct ibv_recv_wr **bad_wr,
+				     uint32_t posted, uint32_t descriptors)
+{
+	return post_body(qp, wr, bad_wr, posted, descriptors, true);
 }
 
 static int efa_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr,
@@ -87,35 +135,16 @@ static int efa_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr,
 {
 	struct efa_qp *qp = to_efa_qp(ibv);
 	struct efa_rq *rq = &qp->rq;
-	enum problem problem = FINE;
-	uint32_t posted, descriptors;
 
 	if (unlikely(!wr))
 		return 0;
-	if (unlikely(ibv->state == IBV_QPS_RESET ||
-		     ibv->state == IBV_QPS_ERR)) {
+	if (unlikely(ibv->state < IBV_QPS_INIT || ibv->state >= IBV_QPS_ERR)) {
 		*bad_wr = wr;
 		return refuse(qp, wr, STATE);
 	}
 	efa_lock(&rq->poster.lock);
-	posted = rq->poster.posted;
-	descriptors = rq->descriptors;
-	do {
-		problem = post_one(rq, wr, posted, &descriptors);
-		if (unlikely(problem))
-			break;
-		posted++;
-	} while ((wr = wr->next));
-	if (likely(!problem) || posted != rq->poster.posted) {
-		rq->poster.posted = posted;
-		rq->descriptors = descriptors;
-		efa_rq_doorbell(rq->doorbell, descriptors);
-	}
-	efa_unlock(&rq->poster.lock);
-	if (likely(!problem))
-		return 0;
-	*bad_wr = wr;
-	return problem == FULL ? ENOMEM : refuse(qp, wr, problem);
+	return post_body(qp, wr, bad_wr, rq->poster.posted, rq->descriptors,
+			 false);
 }
 
 const struct verbs_context_ops efa_recv_ops = {

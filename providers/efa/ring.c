@@ -37,7 +37,7 @@ int efa_rings_init(struct efa_cq *cq, struct efa_hw_cq *hw, uint8_t *entries)
 	uint32_t count = efa_cq_context(cq)->sub_cqs;
 	size_t size = (size_t)hw->depth * EFA_IO_CQE_SIZE;
 
-	hw->rings = efa_zalloc(count * sizeof(*hw->rings));
+	hw->rings = calloc(count, sizeof(*hw->rings));
 	if (!hw->rings)
 		return ENOMEM;
 	for (uint32_t i = 0; i < count; i++) {

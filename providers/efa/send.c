@@ -80,11 +80,15 @@ EFA_INLINE struct verdict put(struct efa_sq *sq, const struct ibv_send_wr *wr,
 			      uint32_t posted, struct efa_send *send,
 			      const uint64_t *body, bool wide, bool general)
 {
-	send->wr_id = wr->wr_id;
+	send->id = efa_wq_take_id(
+		&sq->poster, efa_wq_next_id(&sq->poster, posted), wr->wr_id);
+	send->qp_num = wr->wr.ud.remote_qpn;
 	send->qkey = wr->wr.ud.remote_qkey;
 	send->ahn = to_efa_ah(wr->wr.ud.ah)->ahn;
 	send->body = body;
-	efa_sq_put(sq, posted, send, wide, general);
+	efa_sq_put(sq, efa_sq_place(sq, posted, wide), send, wide, general);
+	efa_probe_post_send(container_of(sq, struct efa_qp, sq)->ibv.qp.qp_num,
+			    wr->wr_id);
 	return VERDICT(FINE, 0);
 }
 
@@ -96,7 +100,7 @@ EFA_INLINE struct verdict put_gather(struct efa_sq *sq,
 	const struct ibv_sge *sge = wr->sg_list;
 	uint64_t body[EFA_BODY_WORDS_WIDE] = {};
 
-	if (unlikely(count > sq->max_sge))
+	if (unlikely(count > 1 && count > sq->max_sge))
 		return VERDICT(SGES, count);
 	if (count > 0)
 		efa_put_buf(body, sge[0].lkey, sge[0].addr, sge[0].length);
@@ -145,7 +149,6 @@ EFA_INLINE struct verdict post_one(struct efa_sq *sq,
 	unsigned int flags = wr->send_flags;
 	struct efa_send send = {
 		.control = efa_control(EFA_IO_SEND),
-		.qp_num = wr->wr.ud.remote_qpn,
 		.signalled = efa_flags_are_plain(sq, flags),
 	};
 
@@ -162,8 +165,8 @@ EFA_INLINE struct verdict post_one(struct efa_sq *sq,
 		return (struct verdict){ general ? efa_check_flags(sq, flags) :
 						   EFA_SEND_FLAGS,
 					 flags };
-	if (unlikely(send.qp_num > UINT16_MAX || !wr->wr.ud.ah))
-		return VERDICT(ADDRESS, send.qp_num);
+	if (unlikely(wr->wr.ud.remote_qpn > UINT16_MAX || !wr->wr.ud.ah))
+		return VERDICT(ADDRESS, wr->wr.ud.remote_qpn);
 	if (flags & IBV_SEND_INLINE)
 		return put_inline(sq, wr, posted, &send, wide, general);
 	if (likely(wr->num_sge == 1))

@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "probe.h"
-#include "qp.h"
+#include "unsignalled.h"
 
 /* Where struct efa_io_tx_meta has its fields, in its first two words. */
 enum {
@@ -144,48 +144,70 @@ EFA_INLINE size_t efa_body_words(bool wide)
 	return wide ? EFA_BODY_WORDS_WIDE : EFA_BODY_WORDS;
 }
 
-/* A checked request, for which there is room. */
+/*
+ * Stores 64 bytes of the ring in ascending order. Arm does so with one vector
+ * instruction; elsewhere, word by word leaves the compiler its registers.
+ */
+EFA_INLINE void efa_store_line(uint64_t *line, const uint64_t *first_half,
+			       const uint64_t *second_half)
+{
+#ifdef __aarch64__
+	uint64_t words[8];
+
+	memcpy(words, first_half, sizeof(words) / 2);
+	memcpy(words + 4, second_half, sizeof(words) / 2);
+	mmio_memcpy_x64(line, words, 64);
+#else
+#pragma GCC unroll 8
+	for (size_t i = 0; i < 8; i++)
+		mmio_write64(line + i,
+			     i < 4 ? first_half[i] : second_half[i - 4]);
+#endif
+}
+
+/* Where a request goes. Until the ring wraps, the next one's is next to it. */
+struct efa_place {
+	uint64_t *slot;
+	uint32_t phase;
+};
+
+EFA_INLINE struct efa_place efa_sq_place(const struct efa_sq *sq,
+					 uint32_t posted, bool wide)
+{
+	size_t size = wide ? EFA_IO_WQE_SIZE_WIDE : EFA_IO_WQE_SIZE;
+
+	return (struct efa_place){
+		.slot = sq->ring + (posted & sq->poster.id_mask) * size,
+		.phase = posted * sq->phase_factor & EFA_W0_PHASE,
+	};
+}
+
+/* A checked request, with the id that efa_wq_take_id() gave it. */
 struct efa_send {
-	uint64_t wr_id, control, options;
-	uint32_t qkey, qp_num, ahn;
+	uint64_t control, options;
+	uint32_t id, qkey, qp_num, ahn;
 	bool signalled;
 	const uint64_t *body;
 };
 
-/*
- * Gives request number @posted its id, which it returns, and stores the whole
- * descriptor in ascending order. The ring is never read.
- */
-EFA_INLINE uint32_t efa_sq_put(struct efa_sq *sq, uint32_t posted,
-			       const struct efa_send *send, bool wide,
-			       bool general)
+/* Stores a whole descriptor. The ring is never read. */
+EFA_INLINE void efa_sq_put(struct efa_sq *sq, struct efa_place place,
+			   const struct efa_send *send, bool wide, bool general)
 {
-	size_t size = wide ? EFA_IO_WQE_SIZE_WIDE : EFA_IO_WQE_SIZE;
-	uint8_t *slot = sq->ring + (posted & sq->poster.id_mask) * size;
-	uint32_t id = efa_wq_take_id(&sq->poster, posted, send->wr_id);
-	uint32_t phase = posted * sq->phase_factor & EFA_W0_PHASE;
-	uint32_t sent_id =
+	uint32_t id =
 		general && (!send->signalled || sq->mode & EFA_SQ_TRACKING) ?
-			efa_track_post(sq, id, send->signalled) :
-			id;
-	const uint64_t *body = send->body;
-	uint64_t words[8] = {
-		(sent_id | phase) | send->control |
+			efa_track_post(sq, send->id, send->signalled) :
+			send->id;
+	uint64_t header[4] = {
+		(id | place.phase) | send->control |
 			(uint64_t)send->qp_num << EFA_W0_QP_SHIFT,
 		send->options | (uint64_t)send->ahn << EFA_W1_AH_SHIFT,
 		send->qkey,
-		0,
-		body[0],
-		body[1],
-		body[2],
-		body[3],
 	};
 
-	efa_probe_post_send(sq->poster.qp_num, send->wr_id);
-	mmio_memcpy_x64(slot, words, 64);
+	efa_store_line(place.slot, header, send->body);
 	if (wide)
-		mmio_memcpy_x64(slot + 64, body + EFA_BODY_WORDS, 64);
-	return id;
+		efa_store_line(place.slot + 8, send->body + 4, send->body + 8);
 }
 
 /* Between two descriptors: rings if the batch is as long as the card allows. */

@@ -33,7 +33,7 @@
 
 /* A spinlock, which an object that one thread uses at a time goes without. */
 struct efa_lock {
-	atomic_uint held;
+	atomic_uchar held;
 	bool needed;
 };
 

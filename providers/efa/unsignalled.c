@@ -1,95 +1,81 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/*
- * Unsignalled sends, on a card that completes everything, in any order.
- *
- * From an unsignalled request on, requests are tracked in a list in posting
- * order, until that list is empty again. The poller works from its head: a
- * finished request that is unsignalled vanishes, unless it failed, and a
- * signalled one is reported. An unfinished one that is unsignalled holds up the
- * rest, since callers take a later completion as leave to reuse its buffer.
- *
- * One entry of the ring may thus release several completions. It stays in the
- * ring until the last has gone, so that polling and arming see work to do.
- */
-#include "qp.h"
+/* Holding back signalled completions behind unsignalled requests. */
+#include "unsignalled.h"
 
-/* efa_track.state: the status, then the operation as completions have it. */
+/* A signalled request's state. Its outcome is as a completion's head has it. */
 enum {
 	OUTCOME = UINT8_MAX | EFA_IO_CQE_OP_MASK << 8,
-	HIDDEN = 1 << 8,
-	DONE = 1 << 9,
-	PASSED = 1 << 10, /* signalled, and nothing holds it up any more */
+	DONE = 1 << 8,
+	FREE_TO_GO = 1 << 9, /* nothing holds it up any more */
 };
 
-uint32_t efa_track_post(struct efa_sq *sq, uint32_t id, bool signalled)
+uint32_t efa_track_end_group(struct efa_sq *sq, uint32_t id)
 {
 	struct efa_wq *wq = &sq->wq;
-	uint32_t tail = efa_load(&wq->track_tail);
+	struct efa_track *group = efa_track_group(wq, sq->group);
 
-	if (signalled && tail == efa_load_acquire(&wq->track_head)) {
-		sq->mode &= ~EFA_SQ_TRACKING;
-		return id;
+	if (!sq->group_size) {
+		if (sq->group == efa_load_acquire(&wq->first_group)) {
+			sq->mode &= ~EFA_SQ_TRACKING;
+			return id;
+		}
+		group->done = 0;
 	}
-	sq->mode |= EFA_SQ_TRACKING;
-	wq->track[id].state = signalled ? 0 : HIDDEN;
-	wq->track[tail & sq->poster.id_mask].order = id;
-	efa_store_release(&wq->track_tail, tail + 1);
+	group->size = sq->group_size;
+	group->last = id;
+	wq->track[id].state = 0;
+	sq->group_size = 0;
+	efa_store_release(&wq->open_group, ++sq->group);
 	return id | EFA_ID_TRACKED;
 }
 
-/* Moves the head up to the next request to report. Returns its id, or -1. */
-static int advance(struct efa_wq *wq)
+/* Passes complete groups, up to one whose last request waits to be reported. */
+static struct efa_track *advance(struct efa_wq *wq)
 {
-	uint32_t tail = efa_load_acquire(&wq->track_tail);
-	uint32_t head = efa_load(&wq->track_head);
-	int found = -1;
+	uint32_t open = efa_load_acquire(&wq->open_group);
 
-	for (; head != tail; head++) {
-		uint32_t id = wq->track[head & wq->id_mask].order;
-		uint16_t state = wq->track[id].state;
+	for (uint32_t first = efa_load(&wq->first_group); first != open;) {
+		struct efa_track *group = efa_track_group(wq, first);
 
-		if (state == (HIDDEN | DONE | (state & OUTCOME & ~UINT8_MAX))) {
-			efa_wq_retire(wq, id);
-		} else if (!(state & (DONE | HIDDEN))) {
-			wq->track[id].state = PASSED;
-		} else {
-			found = state & DONE ? (int)id : -1;
+		if (group->done != group->size)
 			break;
-		}
+		if (wq->track[group->last].state & DONE)
+			return group;
+		wq->track[group->last].state = FREE_TO_GO;
+		efa_store_release(&wq->first_group, ++first);
 	}
-	efa_store_release(&wq->track_head, head);
-	return found;
+	return NULL;
 }
 
-bool efa_track_complete(struct efa_wq *wq, uint64_t *head)
+bool efa_track_release(struct efa_wq *wq, uint64_t *head)
 {
-	const uint64_t replaced = UINT16_MAX | (uint64_t)OUTCOME
-						       << EFA_HEAD_STATUS_SHIFT;
-	int id = *head & (EFA_ID_TRACKED - 1);
+	const struct efa_track *group = advance(wq);
+	uint64_t outcome;
 
-	/* What the poster wrote about this request is visible after this. */
-	(void)efa_load_acquire(&wq->track_tail);
-	if (!wq->releasing) {
-		if (wq->track[id].state & PASSED) {
-			*head &= ~(uint64_t)EFA_ID_TRACKED;
-			return true;
-		}
-		wq->track[id].state |=
-			DONE | (*head >> EFA_HEAD_STATUS_SHIFT & OUTCOME);
-	}
 	wq->releasing = false;
-	id = advance(wq);
-	if (id < 0)
+	if (!group)
 		return false;
-	efa_store_release(&wq->track_head, efa_load(&wq->track_head) + 1);
-	*head = (*head & ~replaced) | id |
-		(uint64_t)(wq->track[id].state & OUTCOME)
-			<< EFA_HEAD_STATUS_SHIFT;
+	outcome = wq->track[group->last].state & OUTCOME;
+	*head &= ~(UINT16_MAX | (uint64_t)OUTCOME << EFA_HEAD_STATUS_SHIFT);
+	*head |= group->last | outcome << EFA_HEAD_STATUS_SHIFT;
+	wq->held--;
+	efa_store_release(&wq->first_group, efa_load(&wq->first_group) + 1);
 	return true;
+}
+
+bool efa_track_signalled(struct efa_wq *wq, uint64_t *head)
+{
+	uint16_t *state = &wq->track[*head & (EFA_ID_TRACKED - 1)].state;
+
+	if (*state & FREE_TO_GO)
+		return true;
+	*state = DONE | (*head >> EFA_HEAD_STATUS_SHIFT & OUTCOME);
+	wq->held++;
+	return efa_track_release(wq, head);
 }
 
 bool efa_track_has_more(struct efa_wq *wq)
 {
-	wq->releasing = advance(wq) >= 0;
+	wq->releasing = wq->held && advance(wq);
 	return wq->releasing;
 }

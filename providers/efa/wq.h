@@ -23,15 +23,16 @@ struct efa_poster {
 	uint32_t posted; /* and covered by a doorbell */
 	uint32_t limit; /* the poller's, as last seen */
 	uint32_t id_mask;
-	uint32_t qp_num;
 	uint16_t *ids;
 	uint64_t *wr_ids;
 };
 
-/* What unsignalled.c knows of a send queue's tracked requests. */
+/* Element i of an array of these describes id i, and also group i. */
 struct efa_track {
-	uint16_t order; /* a ring of ids in posting order, across the array */
-	uint16_t state; /* of the id that is this element's index */
+	uint16_t state; /* of the request; the poster's until it is posted */
+	uint16_t done; /* unsignalled completions in the group so far */
+	uint16_t size,
+		last; /* once it has ended: how many, and the signalled id */
 };
 
 /* The poller's half. The lock of the queue's CQ guards it. */
@@ -49,11 +50,14 @@ struct efa_wq {
 	uint64_t birth; /* entries before this place in the ring are stale */
 	uint32_t *read_lengths; /* by id, from the poster; NULL without reads */
 
+	/* See unsignalled.h. */
 	struct efa_track *track; /* NULL if every request must be signalled */
-	_Atomic uint32_t track_head; /* the poster reads it without the lock */
-	_Atomic uint32_t track_tail; /* the poster writes it, under its own */
-	uint32_t withheld; /* ids that stale entries stand for; see ring.c */
+	_Atomic uint32_t first_group; /* the poster reads it without the lock */
+	_Atomic uint32_t open_group; /* the poster writes it, under its own */
+	uint32_t held; /* signalled completions that wait */
 	bool releasing; /* the ring's next entry has been taken into account */
+
+	uint32_t withheld; /* ids that stale entries stand for; see ring.c */
 
 	/* Constant between efa_cq_place() and efa_cq_detach() */
 	bool hides;
@@ -62,12 +66,12 @@ struct efa_wq {
 	struct efa_ring *ring;
 } EFA_CACHE_ALIGNED;
 
-/* Returns 0 or ENOMEM. */
-int efa_wq_init(struct efa_poster *poster, struct efa_wq *wq, uint32_t depth,
-		bool reads);
+/* What efa_wq_init() needs, aligned to 8 bytes. It need not be zeroed. */
+size_t efa_wq_memory_size(uint32_t depth, bool reads, bool tracks);
+void efa_wq_init(struct efa_poster *poster, struct efa_wq *wq, void *memory,
+		 uint32_t depth, bool reads);
 /* Frees every id but the last wq->withheld. */
 void efa_wq_reset(struct efa_poster *poster, struct efa_wq *wq);
-void efa_wq_free(struct efa_wq *wq);
 
 /* A card that repeats a completion cannot make the queue any deeper. */
 EFA_INLINE void efa_wq_refresh(struct efa_poster *poster, struct efa_wq *wq)
@@ -86,11 +90,18 @@ EFA_INLINE bool efa_wq_is_full(struct efa_poster *poster, struct efa_wq *wq,
 	return posted == poster->limit;
 }
 
-/* The id of request number @posted. Until that is counted, it is still free. */
-EFA_INLINE uint32_t efa_wq_take_id(struct efa_poster *poster, uint32_t posted,
-				   uint64_t wr_id)
+/* Where request number @posted finds its id. */
+EFA_INLINE const uint16_t *efa_wq_next_id(const struct efa_poster *poster,
+					  uint32_t posted)
 {
-	uint32_t id = poster->ids[posted & poster->id_mask];
+	return &poster->ids[posted & poster->id_mask];
+}
+
+/* Until its request is counted as posted, the id is still free. */
+EFA_INLINE uint32_t efa_wq_take_id(struct efa_poster *poster,
+				   const uint16_t *next_id, uint64_t wr_id)
+{
+	uint32_t id = *next_id;
 
 	poster->wr_ids[id] = wr_id;
 	return id;

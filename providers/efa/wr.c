@@ -193,17 +193,14 @@ EFA_INLINE void set_gather(struct efa_qp *qp, size_t count,
 {
 	struct efa_staged *staged = qp->sq.staged;
 	uint32_t control = builder_control(staged);
-	uint64_t *buf = staged->body;
+	bool rdma = control & W0_OP_MASK;
+	uint64_t *buf = staged->body + 2 * rdma;
 
-	if (!(control & W0_OP_MASK)) {
-		if (unlikely(count > qp->sq.max_sge))
-			return fail(qp, EFA_SEND_SGES, count);
-	} else {
-		if (unlikely(count > 1))
-			return fail(qp, EFA_SEND_RDMA_SGES, count);
-		set_remote_length(staged, count ? list->length : 0);
-		buf += 2;
-	}
+	if (unlikely(count > 1 && (rdma || count > qp->sq.max_sge)))
+		return fail(qp, rdma ? EFA_SEND_RDMA_SGES : EFA_SEND_SGES,
+			    count);
+	/* A send has its first length there too, which saves a branch. */
+	set_remote_length(staged, count ? list->length : 0);
 	staged->control = control | EFA_W0_LENGTH(count);
 	for (size_t i = 0; i < count; i++) {
 		if (unlikely(list[i].lkey > EFA_IO_LKEY_MASK))
@@ -281,12 +278,14 @@ static void wr_abort(struct ibv_qp_ex *ex)
 	efa_unlock(&sq->poster.lock);
 }
 
-EFA_INLINE void put(struct efa_sq *sq, uint32_t posted,
-		    struct efa_staged *staged, bool wide, bool general)
+EFA_INLINE void put(struct efa_sq *sq, struct efa_place place,
+		    const uint16_t *next_id, struct efa_staged *staged,
+		    bool wide, bool general)
 {
+	uint32_t id = efa_wq_take_id(&sq->poster, next_id, staged->wr_id);
 	uint64_t control = staged->control;
 	struct efa_send send = {
-		.wr_id = staged->wr_id,
+		.id = id,
 		.control = general ? control & ~(uint64_t)UNSIGNALLED : control,
 		.options = staged->options,
 		.qkey = staged->qkey,
@@ -295,26 +294,37 @@ EFA_INLINE void put(struct efa_sq *sq, uint32_t posted,
 		.signalled = !(control & UNSIGNALLED),
 		.body = staged->body,
 	};
-	uint32_t id;
 
+	efa_probe_post_send(container_of(sq, struct efa_qp, sq)->ibv.qp.qp_num,
+			    staged->wr_id);
 	/* Only inline data fills in the second half. */
 	if (wide && !(control & EFA_W0_CTRL1(EFA_IO_TX_INLINE)))
 		memset(staged->body + EFA_BODY_WORDS, 0, 64);
-	id = efa_sq_put(sq, posted, &send, wide, general);
+	efa_sq_put(sq, place, &send, wide, general);
 	if (general && control & EFA_W0_CTRL1(EFA_IO_RDMA_READ))
 		sq->wq.read_lengths[id] = staged->body[0];
 }
 
+/* The quick instance is for a batch that one doorbell and one lap can take. */
 EFA_INLINE int complete_body(struct efa_sq *sq, bool wide, bool general)
 {
-	size_t stride = stride_of(wide);
 	uint32_t posted = sq->poster.posted;
+	const uint16_t *next_id = efa_wq_next_id(&sq->poster, posted);
+	struct efa_place place = efa_sq_place(sq, posted, wide);
+	void *staged = sq->stage, *last = sq->staged;
 
-	for (void *staged = (void *)sq->stage + stride;; staged += stride) {
-		put(sq, posted++, staged, wide, general);
-		if (staged == sq->staged)
+	for (;;) {
+		staged += stride_of(wide);
+		put(sq, place, next_id++, staged, wide, general);
+		posted++;
+		if (staged == last)
 			break;
-		efa_sq_keep_batch_limit(sq, posted);
+		place.slot += EFA_IO_WQE_SIZE / sizeof(*place.slot);
+		if (general) {
+			efa_sq_keep_batch_limit(sq, posted);
+			next_id = efa_wq_next_id(&sq->poster, posted);
+			place = efa_sq_place(sq, posted, wide);
+		}
 	}
 	efa_sq_finish(sq, posted);
 	return 0;
@@ -343,8 +353,13 @@ static int wr_complete(struct ibv_qp_ex *ex)
 {
 	struct efa_qp *qp = ex_to_efa_qp(ex);
 	struct efa_sq *sq = &qp->sq;
+	/* One less than the count, so that an empty batch is a huge one. */
+	size_t more = (size_t)((void *)sq->staged - (void *)sq->stage) /
+			      stride_of(false) -
+		      1;
 
-	if (unlikely(sq->mode || sq->staged == sq->stage || !efa_may_send(qp)))
+	if (unlikely(sq->mode || !efa_may_send(qp) || more >= sq->max_batch ||
+		     more > (~sq->poster.posted & sq->poster.id_mask)))
 		return complete_general(qp);
 	return complete_body(sq, false, false);
 }

@@ -92,7 +92,8 @@ struct efa_cq {
 
 	/* Under rings_mutex */
 	uint32_t queues;
-	bool has_hidden; /* some queue, now or once, could hide completions */
+	atomic_bool has_hidden; /* some queue, now or once, could hide
+				   completions */
 	atomic_bool exposed; /* the caller may be polling the ring itself */
 
 	bool external; /* the ring may be device memory */

@@ -31,9 +31,11 @@ static void arm(struct efa_hw_cq *hw)
 		ring_doorbell(hw, EFA_IO_CQ_DB_ARM);
 }
 
+/* Only a new one can have missed the arming. An event has answered it. */
 void efa_cq_arm_like_main(struct efa_cq *cq, struct efa_hw_cq *hw)
 {
-	if (efa_load(&cq->main.armed) && !efa_load(&hw->armed))
+	if (efa_load(&cq->main.armed) && !efa_load(&hw->armed) &&
+	    !efa_load(&hw->events))
 		arm(hw);
 }
 

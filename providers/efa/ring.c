@@ -169,7 +169,8 @@ int efa_cq_place(struct efa_cq *cq, struct efa_wq *wq)
 	if (!err) {
 		wq->hw->committed += wq->share;
 		wq->hw->hiders += wq->hides;
-		cq->has_hidden |= wq->hides;
+		if (wq->hides)
+			cq->has_hidden = true;
 		cq->queues++;
 	}
 	pthread_mutex_unlock(&ctx->rings_mutex);
@@ -304,7 +305,8 @@ void efa_cq_restart(struct efa_cq *cq, struct efa_wq *wq)
 	wq->birth = ring_end(ring);
 	efa_store(&ring->stale_until, wq->birth);
 	drop_stale(cq, ring);
-	if (!wq->hides || has_room(cq, wq->hw, 0))
+	if (!cq->has_hidden || efa_load(&cq->exposed) ||
+	    has_room(cq, wq->hw, 0))
 		return;
 	/* Those behind live ones keep their queue slots, or the ring overflows.
 	 */

@@ -9,7 +9,7 @@
 #include "fabric/port.h"
 
 /* Change it with any change to this file or to what packets mean. */
-#define FABRIC_MAGIC 0x326d6973616665ULL
+#define FABRIC_MAGIC 0x336d6973616665ULL
 
 /*
  * Who has a slot. The upper half is a generation. The lower half is a robust

@@ -31,6 +31,7 @@ enum packet_flags {
 
 struct packet {
 	uint8_t src_gid[16];
+	uint64_t request; /* the same in all of one request's packets */
 	uint64_t addr; /* of the whole remote range */
 	uint32_t rkey;
 	uint32_t total; /* bytes in the whole request */

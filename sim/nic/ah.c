@@ -24,6 +24,35 @@ uint16_t ah_find(struct nic *nic, uint16_t pdn, const uint8_t gid[16])
 	return EFA_IO_NO_AH;
 }
 
+static bool is_latest_heard(const struct nic *nic, const uint8_t gid[16])
+{
+	struct fabric_host_id host = fabric_gid_host(gid);
+
+	return host.generation && nic->heard[host.index] == host.generation;
+}
+
+void ah_note_heard(struct nic *nic, const uint8_t gid[16])
+{
+	struct fabric_host_id host = fabric_gid_host(gid);
+
+	if (nic->heard[host.index] == host.generation)
+		return;
+	for (uint32_t i = 0; nic->heard[host.index] && i < nic->ahs.size; i++) {
+		struct ah *ah = table_get(&nic->ahs, i);
+
+		if (ah && is_latest_heard(nic, ah->gid))
+			ah->was_heard = true;
+	}
+	nic->heard[host.index] = host.generation;
+}
+
+bool ah_was_heard(struct nic *nic, uint16_t ahn)
+{
+	const struct ah *ah = table_get(&nic->ahs, ahn);
+
+	return ah->was_heard || is_latest_heard(nic, ah->gid);
+}
+
 static int check_gid(struct nic *nic, const uint8_t gid[16])
 {
 	switch (fabric_gid_kind(nic->host->fabric, gid)) {

@@ -61,6 +61,7 @@ struct ah {
 	uint8_t gid[16];
 	uint32_t users;
 	uint16_t pdn, ahn;
+	bool was_heard; /* its host answered, and another has taken its slot */
 };
 
 struct nic_cq {
@@ -128,6 +129,7 @@ struct request {
 	enum efa_io_op op;
 	uint32_t length;
 	uint8_t gid[16];
+	uint64_t serial; /* differs from all that this port's slot ever sent */
 	uint64_t number; /* of the QP's requests, from 1 */
 	uint64_t turn; /* leaves qp->held when that request has been fetched */
 	uint64_t due; /* on nic->timed */
@@ -149,7 +151,10 @@ struct flight {
 	uint8_t slots;
 };
 
+struct failures;
+
 struct peer {
+	struct failures *failures; /* of its requests to us, or NULL */
 	struct request_list queue;
 	TAILQ_ENTRY(peer) link; /* in nic->busy_peers, while is_busy */
 	uint8_t slots; /* that it has on loan */
@@ -192,6 +197,7 @@ struct nic {
 
 	struct port *port; /* from the first QP on; then constant */
 	struct request_list requests, spare, timed;
+	uint64_t serial; /* starts from the clock, above any earlier port's */
 	uint64_t next_due;
 	TAILQ_HEAD(, peer) busy_peers;
 	uint64_t busy_slots, first_slots; /* bit masks */
@@ -303,6 +309,9 @@ enum mr_problem mr_dma(struct nic *nic, const struct qp *qp,
 
 /* ah.c */
 uint16_t ah_find(struct nic *nic, uint16_t pdn, const uint8_t gid[16]);
+/* Whether a host has ever been heard from decides the status of a timeout. */
+void ah_note_heard(struct nic *nic, const uint8_t gid[16]);
+bool ah_was_heard(struct nic *nic, uint16_t ahn);
 
 /* cq.c */
 void cq_push(struct nic *nic, struct qp *qp, struct efa_io_cqe *cqe);

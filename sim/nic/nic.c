@@ -115,6 +115,8 @@ void nic_close(struct nic *nic)
 	progress_end(nic);
 	FOR_EACH_REQUEST_SAFE(&nic->spare, all_link)
 		free(request);
+	for (uint32_t i = 0; i < FABRIC_MAX_PORTS; i++)
+		free(nic->peers[i].failures);
 	trace_close(nic);
 	report_close(nic);
 	pthread_mutex_destroy(&nic->lock);

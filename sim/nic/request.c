@@ -15,7 +15,11 @@ struct request *request_new(struct nic *nic, struct qp *qp)
 		request = malloc(sizeof(*request));
 	if (!request)
 		return NULL;
-	*request = (struct request){ .qp = qp, .number = ++qp->requests };
+	if (!nic->serial)
+		nic->serial = nic->now;
+	*request = (struct request){ .qp = qp,
+				     .serial = ++nic->serial,
+				     .number = ++qp->requests };
 	TAILQ_INSERT_TAIL(&nic->requests, request, all_link);
 	qp->sq_outstanding++;
 	return request;

@@ -1,12 +1,61 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The receiving side of the wire: whether a packet may do what it asks. */
+#include <stdlib.h>
+
 #include "nic/card.h"
+#include "nic/text.h"
 
 /*
  * A UD packet that finds no receive is dropped. But a busy receiver that merely
  * lost its core would then lose packets that it would not on a real machine.
  */
 #define UD_GRACE (200 * MILLISECOND)
+
+/*
+ * A sender's latest requests that failed before their last packet. The rest of
+ * one may be on its way, and must not complete it. The sender has stopped
+ * before it has used all of its slots twice more.
+ */
+struct failures {
+	uint64_t count;
+	struct failure {
+		uint64_t request;
+		enum verdict verdict;
+	} latest[2 * PORT_SLOTS];
+};
+
+static bool is_last(const struct packet *packet)
+{
+	return packet->offset + packet->length == packet->total;
+}
+
+static enum verdict earlier_failure(const struct nic *nic,
+				    const struct packet *packet)
+{
+	const struct failures *failures = nic->peers[packet->sender].failures;
+
+	if (!failures || !packet->offset)
+		return VERDICT_OK;
+	for (size_t i = 0; i < ARRAY_SIZE(failures->latest); i++)
+		if (failures->latest[i].request == packet->request)
+			return failures->latest[i].verdict;
+	return VERDICT_OK;
+}
+
+static void note_failure(struct nic *nic, const struct packet *packet,
+			 enum verdict verdict)
+{
+	struct peer *peer = &nic->peers[packet->sender];
+	struct failures *failures;
+
+	if (!peer->failures)
+		peer->failures = calloc(1, sizeof(*peer->failures));
+	failures = peer->failures;
+	if (failures)
+		failures->latest[failures->count++ %
+				 ARRAY_SIZE(failures->latest)] =
+			(struct failure){ packet->request, verdict };
+}
 
 static enum verdict check_target(const struct qp *qp,
 				 const struct packet *packet)
@@ -64,7 +113,7 @@ static enum verdict serve_rdma(struct nic *nic, struct qp *qp,
 	struct efa_io_buf range = { packet->total, packet->rkey, packet->addr };
 	bool read = packet->op == EFA_IO_RDMA_READ;
 	bool notifies = !read && packet->flags & PACKET_IMM;
-	bool last = packet->offset + packet->length == packet->total;
+	bool last = is_last(packet);
 	unsigned int access =
 		read ? NIC_ACCESS_REMOTE_READ : NIC_ACCESS_REMOTE_WRITE;
 	enum verdict verdict = check_rdma(nic, qp, packet, notifies);
@@ -109,26 +158,36 @@ static bool makes_sense(const struct packet *packet)
 	       packet->length <= packet->total - packet->offset;
 }
 
+static enum verdict serve(struct nic *nic, const struct packet *packet,
+			  payload_t payload)
+{
+	struct qp *qp = qp_find(nic, packet->dest_qpn);
+	enum verdict verdict = makes_sense(packet) ? check_target(qp, packet) :
+						     VERDICT_NO_SENSE;
+
+	if (verdict)
+		return verdict;
+	if (packet->op != EFA_IO_SEND)
+		return serve_rdma(nic, qp, packet, payload);
+	verdict = check_ready(nic, qp);
+	return verdict ? verdict : rq_deliver(nic, qp, packet, payload);
+}
+
 static uint8_t serve_packet(void *arg, const struct packet *packet,
 			    payload_t payload)
 {
 	struct nic *nic = arg;
-	struct qp *qp = qp_find(nic, packet->dest_qpn);
-	struct fabric_host_id host = fabric_gid_host(packet->src_gid);
-	enum verdict verdict = makes_sense(packet) ? check_target(qp, packet) :
-						     VERDICT_NO_SENSE;
+	enum verdict verdict = earlier_failure(nic, packet);
 
-	nic->heard[host.index] = host.generation;
+	ah_note_heard(nic, packet->src_gid);
 	count(nic, NIC_STAT_rx_pkts, wire_packets(nic, packet->length));
 	if (packet->op != EFA_IO_RDMA_READ)
 		count(nic, NIC_STAT_rx_bytes, packet->length);
 
-	if (!verdict && packet->op != EFA_IO_SEND) {
-		verdict = serve_rdma(nic, qp, packet, payload);
-	} else if (!verdict) {
-		verdict = check_ready(nic, qp);
-		if (!verdict)
-			verdict = rq_deliver(nic, qp, packet, payload);
+	if (!verdict) {
+		verdict = serve(nic, packet, payload);
+		if (verdict && !is_last(packet))
+			note_failure(nic, packet, verdict);
 	}
 	if (verdict && verdict != VERDICT_WAIT)
 		count(nic, NIC_STAT_rx_drops, 1);

@@ -72,7 +72,6 @@ static void lose(struct nic *nic, struct request *request, const char *why)
 {
 	uint32_t length =
 		min_u64(request->length - request->sent, nic->model->mtu);
-	struct fabric_host_id host = fabric_gid_host(request->gid);
 
 	count_sent(nic, request, length);
 	if (!request->losses++)
@@ -84,8 +83,7 @@ static void lose(struct nic *nic, struct request *request, const char *why)
 			   nic->model->timeout_ms * MILLISECOND) {
 		count(nic, NIC_STAT_unresponsive_remote_events, 1);
 		request_complete(nic, request,
-				 host.generation && nic->heard[host.index] ==
-							    host.generation ?
+				 ah_was_heard(nic, request->wqe.meta.ah) ?
 					 EFA_IO_UNRESP_REMOTE :
 					 EFA_IO_UNREACH_REMOTE,
 				 why);
@@ -99,10 +97,17 @@ static void lose(struct nic *nic, struct request *request, const char *why)
 
 static void note_answer(struct nic *nic, struct request *request)
 {
-	struct fabric_host_id host = fabric_gid_host(request->gid);
-
-	nic->heard[host.index] = host.generation;
+	ah_note_heard(nic, request->gid);
 	request->losses = 0;
+}
+
+/* Its process may live on, but will never answer again. */
+static bool target_is_gone(const struct nic *nic, const struct request *request)
+{
+	const struct fabric_card *card =
+		fabric_find_card(nic->host->fabric, request->gid);
+
+	return !card || nic->now >= card->unplugged_at;
 }
 
 static const char *find_cut(const struct nic *nic,
@@ -112,7 +117,8 @@ static const char *find_cut(const struct nic *nic,
 		return "this host is cut off by a partition";
 	if (card_is_cut_off(request->card, nic->now))
 		return "the peer is cut off by a partition, or unplugged";
-	return NULL;
+	return target_is_gone(nic, request) ? "the peer's host has ended" :
+					      NULL;
 }
 
 static void enqueue(struct nic *nic, struct request *request)
@@ -130,7 +136,7 @@ static void enqueue(struct nic *nic, struct request *request)
 static void route(struct nic *nic, struct request *request)
 {
 	struct fabric *fabric = nic->host->fabric;
-	uint32_t index;
+	uint32_t index, port;
 
 	request->card = fabric_find_card(fabric, request->gid);
 	if (!request->card) {
@@ -141,8 +147,13 @@ static void route(struct nic *nic, struct request *request)
 		return;
 	}
 	index = qp_index(request->card, request->wqe.meta.dest_qp_num);
-	request->port =
-		index < FABRIC_MAX_QPS ? request->card->qp_owner[index] : 0;
+	port = index < FABRIC_MAX_QPS ? request->card->qp_owner[index] : 0;
+	/* Another process has the QP number now, and has seen none of this. */
+	if (port != request->port) {
+		transport_abandon(nic, request);
+		request->port = port;
+		request->sent = 0;
+	}
 	if (port_alive(fabric, request->port)) {
 		enqueue(nic, request);
 	} else if (find_cut(nic, request)) {
@@ -241,6 +252,7 @@ static struct packet make_packet(const struct nic *nic,
 	const struct efa_io_tx_wqe *wqe = &request->wqe;
 	const struct nic_qp_attr *attr = &request->qp->attr;
 	struct packet packet = {
+		.request = request->serial,
 		.total = request->length,
 		.offset = request->sent,
 		.length = length,
@@ -300,7 +312,7 @@ static bool send_packet(struct nic *nic, struct peer *peer,
 	struct packet packet;
 
 	slots = min_u64(slots, MAX_PACKET_SLOTS);
-	if (!find_slots(nic, peer, &slot, &slots))
+	if (!loss && !find_slots(nic, peer, &slot, &slots))
 		return false;
 	if (!loss && nic->faults.drop &&
 	    request_choice(nic, request) < nic->faults.drop)
@@ -445,12 +457,31 @@ static void recall_from_stalled(struct nic *nic, unsigned int slot)
 	route(nic, request);
 }
 
+/* The slots stay on loan, unless the packet can be taken back. */
+static void give_up_on(struct nic *nic, unsigned int slot)
+{
+	struct flight *flight = &nic->flights[slot];
+	struct request *request = flight->request;
+
+	request->on_wire--;
+	flight->request = NULL;
+	if (port_recall(nic->port, slot, flight->port))
+		land(nic, slot);
+	rewind_to(request, flight);
+	lose(nic, request,
+	     "the peer's host has ended, or its card is unplugged");
+}
+
 bool transport_collect(struct nic *nic)
 {
 	bool any = false;
 
 	FOR_EACH_FLIGHT(nic) {
 		const struct flight *flight = &nic->flights[slot];
+		bool stalled = nic->now - flight->since > STALL_TIME;
+		/* Judged first, so that an answer just before that counts. */
+		bool hopeless = stalled && flight->request &&
+				target_is_gone(nic, flight->request);
 		struct request *request;
 		uint8_t answer;
 		enum port_reply reply =
@@ -458,8 +489,9 @@ bool transport_collect(struct nic *nic)
 
 		if (reply == PORT_PENDING) {
 			port_alert(nic->port, flight->port, nic->now);
-			if (nic->now - flight->since > STALL_TIME &&
-			    !TAILQ_EMPTY(&nic->busy_peers))
+			if (hopeless)
+				give_up_on(nic, slot);
+			else if (stalled && !TAILQ_EMPTY(&nic->busy_peers))
 				recall_from_stalled(nic, slot);
 			continue;
 		}

@@ -23,3 +23,7 @@ function(efa_add_fuzzer name)
     COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run" ${name} ${arg_RUNS} ${arg_HOST})
 endfunction()
 
+efa_add_fuzzer(options options.c sim.c LIBS efasim_nic RUNS 500000)
+efa_add_fuzzer(commands commands.c sim.c LIBS efasim_kernel RUNS 100000)
+efa_add_fuzzer(descriptors descriptors.c sim.c sim_card.c LIBS efasim_nic RUNS 100000)
+efa_add_fuzzer(packets packets.c sim.c sim_card.c LIBS efasim_nic RUNS 100000)

@@ -27,3 +27,14 @@ efa_add_fuzzer(options options.c sim.c LIBS efasim_nic RUNS 500000)
 efa_add_fuzzer(commands commands.c sim.c LIBS efasim_kernel RUNS 100000)
 efa_add_fuzzer(descriptors descriptors.c sim.c sim_card.c LIBS efasim_nic RUNS 100000)
 efa_add_fuzzer(packets packets.c sim.c sim_card.c LIBS efasim_nic RUNS 100000)
+
+if(TARGET efa)
+  # libibverbs' verbs_init_and_alloc_context() finds an offset through NULL.
+  if(SANITIZE MATCHES fuzzer)
+    target_compile_options(efa PRIVATE -fno-sanitize=null)
+  endif()
+  efa_add_fuzzer(completions completions.c driver.c LIBS imports RUNS 500000
+    HOST --model 0xefa4 --set min_sq_wr=0 --set sub_cqs_per_cq=2)
+  efa_add_fuzzer(replies replies.c driver.c LIBS imports RUNS 300000
+    HOST --model 0xefa4)
+endif()

@@ -12,7 +12,7 @@ build_variant() {
 	tsan) options=(-DSANITIZE=thread) ;;
 	fuzz) options=(-DCMAKE_C_COMPILER=clang
 		"-DSANITIZE=address,undefined,fuzzer-no-link") ;;
-	coverage) options=(-DENABLE_COVERAGE=ON) ;;
+	coverage) options=(-DENABLE_COVERAGE=ON -DCMAKE_BUILD_TYPE=Debug) ;;
 	esac
 	VARIANT=$EFA_BUILD/variants/$name
 	mkdir -p "$VARIANT"
@@ -32,4 +32,12 @@ run_variant() {
 	local provider=$VARIANT/lib/libefa.so.1
 	PROVIDER=$provider run_host "$@"
 	PROVIDER=ours EFA_BUILD=$VARIANT assert_provider "$1"
+}
+
+# test_variant LEAST [CTEST_OPTION...]: runs its quick tests, at least so many.
+test_variant() {
+	local ctest=(ctest --test-dir "$VARIANT" -L quick "${@:2}") count
+	count=$("${ctest[@]}" -N | sed -n 's/^Total Tests: //p')
+	((count >= $1)) || fail "there are only $count tests"
+	"${ctest[@]}" -j "$(nproc)" --output-on-failure
 }

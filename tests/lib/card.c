@@ -1,8 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Cards, memory regions and address handles. */
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "lib/rig.h"
+
+static int by_name(const void *a, const void *b)
+{
+	return strverscmp(ibv_get_device_name(*(struct ibv_device **)a),
+			  ibv_get_device_name(*(struct ibv_device **)b));
+}
 
 void rig_card_open(struct rig_card *card, int index)
 {
@@ -10,6 +18,8 @@ void rig_card_open(struct rig_card *card, int index)
 	struct ibv_device **list = ibv_get_device_list(&count);
 
 	RIG_MUST(list && index < count);
+	/* Without netlink, libibverbs lists them as readdir() does. */
+	qsort(list, count, sizeof(*list), by_name);
 	*card = (struct rig_card){
 		.context = ibv_open_device(list[index]),
 		.access = IBV_ACCESS_LOCAL_WRITE,

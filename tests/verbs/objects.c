@@ -336,8 +336,9 @@ const struct scenario scenarios[] = {
 #if RELEASE >= 65
 	SCENARIO(port_speed, IDLE, NEWEST),
 #endif
-	SCENARIO(each_card_counts_its_own_traffic, 0,
-		 "--devices 2 --name rdmap"),
+	SCENARIO(
+		each_card_counts_its_own_traffic, 0,
+		"--devices 2 --name rdmap|--devices 2 --name rdmap --set netlink=0"),
 	SCENARIO(every_mix_of_caps, IDLE | OURS_ONLY,
 		 "--set max_sq_wr=64 --set max_llq_size=4096 "
 		 "--set max_rq_wr=128 --set max_rq_sge=2"),

@@ -139,7 +139,7 @@ void nic_armed(struct nic_cq *cq)
 	 * Memory keeps only the last store. If a poller's has replaced the
 	 * arming, there was an entry to poll, so the event is due.
 	 */
-	if (cq->doorbell && !nic->stopped && !cq->armed &&
+	if (cq->doorbell && !nic->stopped && !cq->armed && cq->produced &&
 	    !(*cq->doorbell & EFA_IO_CQ_DB_ARM))
 		*cq->doorbell = (*cq->doorbell & ~EFA_IO_CQ_DB_COUNT_MASK) |
 				EFA_IO_CQ_DB_ARM | (uint16_t)(cq->produced - 1);

@@ -47,7 +47,8 @@ function(efa_add_test name)
     "EFA_BIN=set:${PROJECT_BINARY_DIR}/bin"
     "PATH=path_list_prepend:${VERBS_PREFIX}/bin"
     "PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin")
-  add_test(NAME "${EFA_STACK}/${name}" COMMAND ${arg_COMMAND})
+  add_test(NAME "${EFA_STACK}/${name}"
+    COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} ${arg_COMMAND})
   set_tests_properties("${EFA_STACK}/${name}" PROPERTIES
     LABELS ${arg_GROUP} TIMEOUT ${arg_TIMEOUT} RUN_SERIAL ${arg_SERIAL}
     ENVIRONMENT_MODIFICATION "${environment}")

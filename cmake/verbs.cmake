@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
 # Finds the stack's libibverbs, its rdma-core release and the stock provider.
-find_library(IBVERBS_LIBRARY ibverbs HINTS "${VERBS_PREFIX}" PATH_SUFFIXES lib lib64 REQUIRED)
+find_library(IBVERBS_LIBRARY ibverbs REQUIRED HINTS "${VERBS_PREFIX}"
+  PATH_SUFFIXES "lib/${CMAKE_LIBRARY_ARCHITECTURE}" lib64 lib)
 find_path(IBVERBS_INCLUDE_DIR infiniband/verbs.h HINTS "${VERBS_PREFIX}/include" REQUIRED)
 
 # The file's name ends in the release, as in libibverbs.so.1.14.44.0.

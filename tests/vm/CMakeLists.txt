@@ -19,6 +19,8 @@ efa_test_program(vm-control control/call.c control/commands.c control/main.c
 foreach(model 0xefa0 0xefa4)
   add_guest_test(control-real-${model} "${here}/control.sh" real ${model}
     STACKS system)
+  efa_add_test(vm/control-simulated-${model} STACKS system
+    COMMAND "${here}/control.sh" simulated ${model})
 endforeach()
 
 foreach(model 0xefa0 0xefa1 0xefa4)
@@ -40,4 +42,14 @@ foreach(provider ours stock)
     add_guest_test(traffic-${provider}-${model}
       "${here}/traffic.sh" ${provider} ${model})
   endforeach()
+  add_guest_test(pyverbs-${provider} "${here}/pyverbs.sh" ${provider}
+    STACKS system)
+  add_guest_test(libfabric-${provider} "${here}/libfabric.sh" ${provider}
+    STACKS latest)
 endforeach()
+
+if(RDMA_CORE_RELEASE VERSION_GREATER_EQUAL 65)
+  efa_test_program(vm-features features.c LIBS rig)
+  add_guest_test(features-ours "${here}/features.sh" ours 6)
+  add_guest_test(features-stock "${here}/features.sh" stock 5)
+endif()

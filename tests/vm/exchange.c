@@ -5,10 +5,8 @@
  * One of two parties that exchange data of every kind and check each byte. They
  * meet through files in FOLDER, since a guest has no network.
  */
-#include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -189,17 +187,6 @@ static void rdma(const char *name, enum ibv_wr_opcode opcode)
 	printf(" %s", name);
 }
 
-/* In the form of efasim --stats, which cannot see into a guest. */
-static void name_provider(void)
-{
-	char path[PATH_MAX];
-	Dl_info info;
-
-	RIG_MUST(dladdr(rig_symbol("efadv_query_device"), &info));
-	RIG_MUST(realpath(info.dli_fname, path));
-	fprintf(stderr, "provider %s\n", path);
-}
-
 int main(int argc, char **argv)
 {
 	struct ibv_comp_channel *channel;
@@ -207,9 +194,7 @@ int main(int argc, char **argv)
 	RIG_MUST(argc == 3);
 	first = !strcmp(argv[1], "first");
 	folder = argv[2];
-	/* This fails unless the libefa that is named drives the card. */
 	rig_card_open(&card, 0);
-	name_provider();
 	RIG_MUST(channel = ibv_create_comp_channel(card.context));
 
 	printf("passed:");

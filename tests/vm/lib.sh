@@ -8,6 +8,17 @@ HOST_TIMEOUT=500
 # shellcheck source=../lib.sh
 . "$EFA_SOURCE/tests/lib.sh"
 
+# --stats cannot see into a guest. NAMING_PROVIDER, before its command or exported
+# function, names each libefa that gets loaded there, for assert_provider.
+naming_provider() {
+	LD_DEBUG=libs LD_DEBUG_OUTPUT=/run/efasim/loaded "$@"
+	sed -n 's/.*calling init: \(.*\/libefa[^/]*\)$/\1/p' /run/efasim/loaded.* |
+		sort -u | xargs -d '\n' realpath | sed 's/^/provider /' >&2
+}
+export -f naming_provider
+# shellcheck disable=SC2034 # The tests use it.
+NAMING_PROVIDER=(bash -ec 'naming_provider "$@"' guest)
+
 # start_guest NAME [OPTION...] -- COMMAND...
 start_guest() {
 	local name=$1

@@ -41,7 +41,7 @@ assert_parties() {
 
 mkdir "$WORK/inside" "$WORK/across"
 start_host peer --model "$model" --check -- "$exchange" second "$WORK/across"
-run_guest guest --model "$model" --check -- bash -ec in_guest
+run_guest guest --model "$model" --check -- "${NAMING_PROVIDER[@]}" in_guest
 wait_host peer
 
 assert_parties guest 3

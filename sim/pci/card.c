@@ -163,9 +163,12 @@ int card_read(struct pci_card *card, uint32_t region, uint64_t offset,
 static void ring_doorbell(struct pci_card *card, uint32_t offset,
 			  uint32_t value)
 {
+	/* The nic's thread must not take it, for it cannot judge a batch. */
+	nic_set_stopped(card->nic, true);
 	__atomic_store_n(&card->doorbells[offset / sizeof(value)], value,
 			 __ATOMIC_RELEASE);
 	nic_step(card->nic, true);
+	nic_set_stopped(card->nic, false);
 }
 
 int card_write(struct pci_card *card, uint32_t region, uint64_t offset,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "efa_io.h"
 #include "vm/driver.h"
 
 #define ILLEGAL ADMIN_ILLEGAL_PARAMETER
@@ -249,6 +250,46 @@ static void bad_stores_are_counted_and_ignored(void **state)
 	assert_int_equal(read_register(REG_STATUS), status);
 }
 
+/* Empty sends to an AH that does not exist, so each ends at once. */
+static void post_sends(const struct admin_qp_created *qp, uint32_t *posted,
+		       int count)
+{
+	for (; count--; ++*posted) {
+		struct efa_io_tx_meta send = {
+			.ctrl1 = EFA_IO_TX_META_DESC | EFA_IO_TX_INLINE,
+			.ctrl2 = EFA_IO_TX_FIRST | EFA_IO_TX_LAST |
+				 EFA_IO_TX_COMP_REQ | *posted / RING_DEPTH % 2,
+		};
+		uint32_t at =
+			qp->sq_ring + *posted % RING_DEPTH * EFA_IO_WQE_SIZE;
+
+		assert_int_equal(card_write(driver.card, BAR_MEMORY, at, &send,
+					    sizeof(send)),
+				 0);
+	}
+	write_bar(BAR_DOORBELLS, qp->sq_doorbell, (uint16_t)*posted);
+}
+
+/* Often, since the nic's own thread might get to a doorbell first. */
+static void every_doorbell_is_held_to_the_batch_limit(void **state)
+{
+	const int limit = (int)driver.card->model->max_tx_batch;
+	struct admin_qp_created qp;
+	uint32_t posted = 0;
+
+	make_objects();
+	EXPECT(ADMIN_OK, CREATE_QP, AS_IS);
+	qp = driver.out.qp_created;
+	EXPECT(ADMIN_OK, MODIFY_QP, in.modify_qp.handle = qp.handle,
+	       in.modify_qp.state = NIC_QPS_RTS);
+
+	for (int i = 0; i < 10000; i++) {
+		post_sends(&qp, &posted, limit);
+		assert_int_equal(misuse_count(), i);
+		post_sends(&qp, &posted, limit + 1);
+	}
+}
+
 static void a_masked_interrupt_waits(void **state)
 {
 	write_bar(BAR_REGISTERS, REG_INTERRUPT_MASK, REG_INTERRUPT_MASKED);
@@ -347,6 +388,7 @@ int main(void)
 		TEST(bad_page_lists_are_refused),
 		TEST(a_broken_queue_stops_until_reset),
 		TEST(bad_stores_are_counted_and_ignored),
+		TEST(every_doorbell_is_held_to_the_batch_limit),
 		TEST(a_masked_interrupt_waits),
 		TEST(an_event_queue_interrupts_once_per_arming),
 		TEST(keep_alive_never_overruns),

@@ -255,6 +255,11 @@ static inline _Atomic uint32_t *qp_doorbell(const struct qp *qp, size_t page)
 	return (_Atomic uint32_t *)(qp->uar->doorbells + page) + qp->index;
 }
 
+static inline struct peer *peer_of(struct nic *nic, uint32_t port)
+{
+	return &nic->peers[port_index(port)];
+}
+
 static inline void tap(struct nic *nic, enum efasim_tap_kind kind,
 		       const struct qp *qp, void *bytes, size_t length)
 {
@@ -356,9 +361,26 @@ double request_choice(const struct nic *nic, struct request *request);
 	     request && (next_ = TAILQ_NEXT(request, field), true); \
 	     request = next_)
 
+/* flight.c */
+/* Declares `slot`, the first of each packet on the wire. */
+#define FOR_EACH_FLIGHT(nic)                                 \
+	for (uint64_t left_ = (nic)->first_slots, slot;      \
+	     left_ && (slot = __builtin_ctzll(left_), true); \
+	     left_ &= left_ - 1)
+
+/* Whether one more stalled peer can have a slot, to show when it goes on. */
+bool flight_may_probe(struct nic *nic);
+/* Finds up to @slots free slots in a row. */
+bool flight_find_slots(struct nic *nic, const struct peer *peer,
+		       unsigned int *first, unsigned int *slots);
+void flight_begin(struct nic *nic, struct request *request, unsigned int slot,
+		  unsigned int slots, uint32_t length);
+/* Frees a packet's slots, and returns its request, if that still waits. */
+struct request *flight_end(struct nic *nic, unsigned int slot);
+void flight_abandon(struct nic *nic, struct request *request);
+
 /* transport.c */
 void transport_start(struct nic *nic, struct request *request);
-void transport_abandon(struct nic *nic, struct request *request);
 bool transport_run_timers(struct nic *nic);
 bool transport_transmit(struct nic *nic);
 bool transport_collect(struct nic *nic);

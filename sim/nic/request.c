@@ -37,7 +37,7 @@ void request_wait_on(struct request *request, struct request_list *list)
 void request_forget(struct nic *nic, struct request *request)
 {
 	request_wait_on(request, NULL);
-	transport_abandon(nic, request);
+	flight_abandon(nic, request);
 	request->qp->sq_outstanding--;
 	request->qp->released -= request->is_released;
 	TAILQ_REMOVE(&nic->requests, request, all_link);

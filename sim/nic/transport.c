@@ -12,8 +12,6 @@
 
 enum {
 	MAX_PACKET_SLOTS = 14,
-	/* Less than this is not worth its system calls, if more is coming. */
-	MIN_BULK_SLOTS = 4,
 	/* Time alone could pass while this process was not running. */
 	MIN_LOSSES_FOR_TIMEOUT = 8,
 	MAX_BACKOFF_SHIFT = 7,
@@ -30,11 +28,6 @@ static const struct {
 	VERDICTS(VERDICT)
 #undef VERDICT
 };
-
-static struct peer *peer_of(struct nic *nic, uint32_t port)
-{
-	return &nic->peers[port_index(port)];
-}
 
 static void fail(struct nic *nic, struct request *request, uint8_t status,
 		 const char *rule)
@@ -67,6 +60,20 @@ static void count_sent(struct nic *nic, const struct request *request,
 		count(nic, NIC_STAT_tx_bytes, length);
 }
 
+/* With --in-order the next request has waited as long, though never sent. */
+static void pass_on_losses(const struct request *request)
+{
+	struct request *next;
+
+	TAILQ_FOREACH(next, &request->qp->held, link)
+		if (next != request &&
+		    next->wqe.meta.ah == request->wqe.meta.ah) {
+			next->losses = request->losses;
+			next->first_loss = request->first_loss;
+			return;
+		}
+}
+
 /* The request's next packet got no answer, for the reason @why. */
 static void lose(struct nic *nic, struct request *request, const char *why)
 {
@@ -82,6 +89,8 @@ static void lose(struct nic *nic, struct request *request, const char *why)
 		   nic->now - request->first_loss >=
 			   nic->model->timeout_ms * MILLISECOND) {
 		count(nic, NIC_STAT_unresponsive_remote_events, 1);
+		if (nic->config->in_order)
+			pass_on_losses(request);
 		request_complete(nic, request,
 				 ah_was_heard(nic, request->wqe.meta.ah) ?
 					 EFA_IO_UNRESP_REMOTE :
@@ -150,7 +159,7 @@ static void route(struct nic *nic, struct request *request)
 	port = index < FABRIC_MAX_QPS ? request->card->qp_owner[index] : 0;
 	/* Another process has the QP number now, and has seen none of this. */
 	if (port != request->port) {
-		transport_abandon(nic, request);
+		flight_abandon(nic, request);
 		request->port = port;
 		request->sent = 0;
 	}
@@ -199,51 +208,6 @@ bool transport_run_timers(struct nic *nic)
 		any = true;
 	}
 	return any;
-}
-
-/* Declares `slot`, the first of each packet on the wire. */
-#define FOR_EACH_FLIGHT(nic)                                 \
-	for (uint64_t left_ = (nic)->first_slots, slot;      \
-	     left_ && (slot = __builtin_ctzll(left_), true); \
-	     left_ &= left_ - 1)
-
-void transport_abandon(struct nic *nic, struct request *request)
-{
-	if (!request->on_wire)
-		return;
-	FOR_EACH_FLIGHT(nic)
-		if (nic->flights[slot].request == request)
-			nic->flights[slot].request = NULL;
-	request->on_wire = 0;
-}
-
-static uint64_t slot_mask(unsigned int first, unsigned int slots)
-{
-	return ((1ULL << slots) - 1) << first;
-}
-
-/*
- * Finds up to @slots free slots in a row. A peer may borrow twice what would
- * then be left, so that there is always some for the next.
- */
-static bool find_slots(const struct nic *nic, const struct peer *peer,
-		       unsigned int *first, unsigned int *slots)
-{
-	uint64_t runs = ~nic->busy_slots;
-	int allowed = (2 * __builtin_popcountll(runs) - peer->slots) / 3;
-	unsigned int least = peer->slots ? min_u64(*slots, MIN_BULK_SLOTS) : 1;
-	unsigned int found = 1;
-
-	if (peer->stalled || allowed < 1)
-		allowed = !peer->slots;
-	if (!runs || !allowed)
-		return false;
-	for (; found < *slots && (int)found < allowed && runs & runs >> 1;
-	     found++)
-		runs &= runs >> 1;
-	*first = __builtin_ctzll(runs);
-	*slots = found;
-	return found >= least;
 }
 
 static struct packet make_packet(const struct nic *nic,
@@ -312,7 +276,7 @@ static bool send_packet(struct nic *nic, struct peer *peer,
 	struct packet packet;
 
 	slots = min_u64(slots, MAX_PACKET_SLOTS);
-	if (!loss && !find_slots(nic, peer, &slot, &slots))
+	if (!loss && !flight_find_slots(nic, peer, &slot, &slots))
 		return false;
 	if (!loss && nic->faults.drop &&
 	    request_choice(nic, request) < nic->faults.drop)
@@ -329,19 +293,8 @@ static bool send_packet(struct nic *nic, struct peer *peer,
 	packet = make_packet(nic, request, length);
 	port_send(nic->port, slot, request->port, &packet);
 	port_alert(nic->port, request->port, nic->now);
-	nic->flights[slot] = (struct flight){
-		.request = request,
-		.since = nic->now,
-		.port = request->port,
-		.offset = request->sent,
-		.length = length,
-		.slots = slots,
-	};
-	nic->busy_slots |= slot_mask(slot, slots);
-	nic->first_slots |= 1ULL << slot;
-	peer->slots += slots;
+	flight_begin(nic, request, slot, slots, length);
 	count_sent(nic, request, length);
-	request->on_wire++;
 	request->sent += length;
 	request->all_sent = request->sent == request->length;
 	if (request->all_sent)
@@ -351,7 +304,7 @@ static bool send_packet(struct nic *nic, struct peer *peer,
 
 bool transport_transmit(struct nic *nic)
 {
-	struct peer *peer, *next, *last_served = NULL;
+	struct peer *peer, *next, *first_served = NULL;
 
 	for (peer = TAILQ_FIRST(&nic->busy_peers); peer; peer = next) {
 		struct request *request;
@@ -361,33 +314,19 @@ bool transport_transmit(struct nic *nic)
 		while ((request = TAILQ_FIRST(&peer->queue)) &&
 		       send_packet(nic, peer, request))
 			served = true;
-		if (served)
-			last_served = peer;
+		if (served && !first_served)
+			first_served = peer;
 		if (!request) {
 			TAILQ_REMOVE(&nic->busy_peers, peer, link);
 			peer->is_busy = false;
 		}
 	}
-	/* The first in line gets the most slots, so they take turns. */
-	peer = TAILQ_FIRST(&nic->busy_peers);
-	if (last_served && peer) {
-		TAILQ_REMOVE(&nic->busy_peers, peer, link);
-		TAILQ_INSERT_TAIL(&nic->busy_peers, peer, link);
+	/* The first to be served gets the most slots, so they take turns. */
+	if (first_served && first_served->is_busy) {
+		TAILQ_REMOVE(&nic->busy_peers, first_served, link);
+		TAILQ_INSERT_TAIL(&nic->busy_peers, first_served, link);
 	}
-	return last_served;
-}
-
-/* Frees a packet's slots, and returns its request, if that still waits. */
-static struct request *land(struct nic *nic, unsigned int slot)
-{
-	struct flight *flight = &nic->flights[slot];
-
-	nic->busy_slots &= ~slot_mask(slot, flight->slots);
-	nic->first_slots &= ~(1ULL << slot);
-	peer_of(nic, flight->port)->slots -= flight->slots;
-	if (flight->request)
-		flight->request->on_wire--;
-	return flight->request;
+	return first_served;
 }
 
 /* That packet, and whatever followed it, has to go again. */
@@ -438,7 +377,8 @@ static void take_answer(struct nic *nic, struct request *request,
 
 /*
  * A process that is stopped loses nothing, and is not timed out: its card would
- * have gone on. But it may keep only one packet, or a few such would take all.
+ * have gone on. But it may keep only one packet, or a few such would take all;
+ * and if there are many such, they take turns.
  */
 static void recall_from_stalled(struct nic *nic, unsigned int slot)
 {
@@ -446,12 +386,13 @@ static void recall_from_stalled(struct nic *nic, unsigned int slot)
 	struct peer *peer = peer_of(nic, flight->port);
 	struct request *request = flight->request;
 
-	if (peer->stalled && peer->slots == 1)
+	if (peer->stalled && peer->slots == 1 && flight_may_probe(nic))
 		return;
 	peer->stalled = true;
 	/* A request's last packet first: its packets must arrive in order. */
 	if ((request && flight->offset + flight->length != request->sent) ||
-	    !port_recall(nic->port, slot, flight->port) || !land(nic, slot))
+	    !port_recall(nic->port, slot, flight->port) ||
+	    !flight_end(nic, slot))
 		return;
 	rewind_to(request, flight);
 	route(nic, request);
@@ -466,7 +407,7 @@ static void give_up_on(struct nic *nic, unsigned int slot)
 	request->on_wire--;
 	flight->request = NULL;
 	if (port_recall(nic->port, slot, flight->port))
-		land(nic, slot);
+		flight_end(nic, slot);
 	rewind_to(request, flight);
 	lose(nic, request,
 	     "the peer's host has ended, or its card is unplugged");
@@ -497,7 +438,7 @@ bool transport_collect(struct nic *nic)
 		}
 		any = true;
 		peer_of(nic, flight->port)->stalled = false;
-		request = land(nic, slot);
+		request = flight_end(nic, slot);
 		if (!request)
 			continue;
 		if (reply == PORT_ANSWERED) {

@@ -27,7 +27,7 @@ efa_add_test(sim/stop-300 GROUP soak STACKS system TIMEOUT 1800
   COMMAND "${here}/crowd.sh" ours stop 300 100)
 
 # The number says how many scenarios must run.
-foreach(topic program:7 peers:7)
+foreach(topic program:7 peers:9)
   string(REPLACE : ";" topic ${topic})
   list(POP_FRONT topic name count)
   efa_test_program(sim_${name} ${name}.c LIBS scenario)

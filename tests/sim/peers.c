@@ -13,6 +13,7 @@ enum {
 	LONG_REQUEST = 5 * PAGE, /* three packets, all on the wire at once */
 	ARENA = 1024,
 	REGIONS = 8,
+	SLEEPERS = 70, /* more than a sender has slots */
 };
 
 static bool grants(const struct ibv_mr *mr, unsigned int access,
@@ -143,17 +144,18 @@ static void broken_write_notifies_nobody(void)
 	expect(rx, 2, EFA_IO_OK);
 }
 
-/* A process of this host. Each gets the same QP number, key and address. */
-static pid_t start_owner(bool receives, struct rig_address *address)
+/* Runs @life in another process of this host, which ends with its result. */
+static pid_t start_process(int (*life)(struct rig_ep *ep), bool receives,
+			   struct rig_address *address)
 {
 	static uint8_t memory[LONG_REQUEST];
 	struct rig_card card;
 	struct rig_ep ep;
-	struct ibv_wc wc;
 	int ends[2];
 	pid_t pid;
 
-	RIG_MUST(!pipe(ends) && (pid = fork()) >= 0);
+	RIG_MUST(!pipe(ends));
+	RIG_MUST((pid = fork()) >= 0);
 	if (pid) {
 		close(ends[1]);
 		RIG_MUST(read(ends[0], address, sizeof(*address)) > 0);
@@ -164,39 +166,102 @@ static pid_t start_owner(bool receives, struct rig_address *address)
 	efasim_start();
 	rig_card_open(&card, 0);
 	rig_ep_open(&ep, &card, &ATTR());
-	RIG_MUST(
-		ep.mr = ibv_reg_mr(card.pd, memory, LONG_REQUEST, card.access));
+	ep.mr = ibv_reg_mr(card.pd, memory, LONG_REQUEST, card.access);
+	RIG_MUST(ep.mr);
 	ep.mem = memory;
 	*address = rig_ep_address(&ep);
 	rig_ep_connect(&ep, *address);
-	RIG_MUST(!receives || !rig_post_recv(&ep, 2, 0, 0));
+	RIG_MUST(!receives || !rig_post_recv(&ep, 2, 0, 8));
 	RIG_MUST(write(ends[1], address, sizeof(*address)) > 0);
-	rig_wait(&ep, 1, &wc);
-	_exit(wc.status || memchr(memory, 0, LONG_REQUEST));
+	_exit(life(&ep));
+}
+
+static void expect_success(pid_t pid)
+{
+	int status;
+
+	RIG_MUST(waitpid(pid, &status, 0) == pid);
+	assert_int_equal(status, 0);
+}
+
+static int await_whole_write(struct rig_ep *ep)
+{
+	struct ibv_wc wc;
+
+	rig_wait(ep, 1, &wc);
+	return wc.status || memchr(ep->mem, 0, LONG_REQUEST);
 }
 
 static void new_owner_of_a_qp_gets_the_whole_write(void)
 {
 	struct rig_address first, second;
-	int status;
 	pid_t pid;
 
 	efasim_stop();
 	tx = ENDPOINT(.mem_size = LONG_REQUEST);
 	memset(tx->mem, 1, LONG_REQUEST);
-	pid = start_owner(false, &first);
+	pid = start_process(await_whole_write, false, &first);
 	rig_ep_connect(tx, first);
 	post(tx, long_write());
 	while (efasim_counter("rx_drops") < 2)
 		efasim_step();
 	RIG_MUST(!kill(pid, SIGKILL) && waitpid(pid, NULL, 0) == pid);
 
-	pid = start_owner(true, &second);
+	pid = start_process(await_whole_write, true, &second);
 	assert_memory_equal(&first, &second, sizeof(first));
 	efasim_start();
 	expect(tx, 1, EFA_IO_OK);
-	RIG_MUST(waitpid(pid, &status, 0) == pid);
-	assert_int_equal(status, 0);
+	expect_success(pid);
+}
+
+static int stop_then_receive(struct rig_ep *ep)
+{
+	struct ibv_wc wc;
+
+	raise(SIGSTOP);
+	/* It naps, so that so many of them leave the machine usable. */
+	while (!rig_poll(ep->cq, false, 1, &wc))
+		usleep(10000);
+	return wc.status;
+}
+
+static void many_stopped_peers_hold_up_no_other(void)
+{
+	struct rig_address addresses[SLEEPERS];
+	pid_t pids[SLEEPERS];
+
+	for (int i = 0; i < SLEEPERS; i++) {
+		pids[i] = start_process(stop_then_receive, true, &addresses[i]);
+		RIG_MUST(waitpid(pids[i], NULL, WUNTRACED) == pids[i]);
+	}
+	PAIR(.cap = { 128, 128, 1, 1, 0 });
+	for (int i = 0; i < SLEEPERS; i++) {
+		struct rig_wr wr = rig_wr(tx, IBV_WR_SEND, 100 + i, 0, 8);
+
+		wr.qp_num = addresses[i].qp_num;
+		post(tx, wr);
+	}
+	expect_nothing(tx);
+	pass_messages(tx, rx, 64);
+
+	/* One that goes on gets its message, while the others stay stopped. */
+	for (int i = SLEEPERS - 1; i >= 0; i--) {
+		RIG_MUST(!kill(pids[i], SIGCONT));
+		expect(tx, 100 + i, EFA_IO_OK);
+	}
+	for (int i = 0; i < SLEEPERS; i++)
+		expect_success(pids[i]);
+}
+
+static void ordered_requests_time_out_together(void)
+{
+	tx = ENDPOINT();
+	rig_ep_connect(tx, (struct rig_address){});
+	efasim_stop();
+	post_sends(tx, 0, 32);
+	efasim_start();
+	assert_true(expect_all(tx, 0, 32, EFA_IO_UNREACH_REMOTE));
+	assert_in_range(efasim_counter("retrans_pkts"), 1, 31);
 }
 
 static void receive_one(void)
@@ -306,5 +371,7 @@ const struct scenario scenarios[] = {
 	{ "peer_outlives_its_host", requests_in_flight_fail, 0, QUICKLY,
 	  orphaned_peer },
 	SCENARIO(peer_that_answered_is_remembered, 0, QUICKLY, replaced_peer),
+	SCENARIO(many_stopped_peers_hold_up_no_other, 0, QUICKLY),
+	SCENARIO(ordered_requests_time_out_together, 0, QUICKLY " --in-order"),
 	SCENARIOS_END,
 };

@@ -33,7 +33,8 @@ static int open_fabric(void **state)
 
 static int close_fabric(void **state)
 {
-	port_close(sender);
+	if (sender)
+		port_close(sender);
 	port_close(receiver);
 	fabric_close(fabric);
 	return 0;
@@ -125,6 +126,7 @@ static void death_between_posting_and_ringing(void **state)
 	send_number(0, 0);
 	fabric->shared->ports[port_index(port_id(receiver))].inbox[index] = 0;
 	port_close(sender);
+	sender = NULL;
 	assert_int_not_equal(next_free_index(), index);
 	expect_numbers(1);
 	assert_non_null(sender = port_open(fabric));

@@ -179,17 +179,28 @@ void uverbs_explain(const char *line)
 		dprintf(STDERR_FILENO, "efasim: %s\n", line);
 }
 
+/* The list of files is all that the child walks, and this keeps it whole. */
+void uverbs_before_fork(void)
+{
+	event_lock();
+}
+
+void uverbs_forked_parent(void)
+{
+	event_unlock();
+}
+
 /*
  * Inherited files stay in the table, where the hooks find the provider, and on
  * a list, lest the program's leak checker blame the program for them.
  */
-void uverbs_after_fork(void)
+void uverbs_forked_child(void)
 {
 	static struct uverbs_file_list inherited;
 	struct uverbs_file *file;
 
 	pthread_mutex_init(&lock, NULL);
-	event_after_fork();
+	event_unlock();
 	memory_after_fork();
 	while ((file = LIST_FIRST(&uverbs_files))) {
 		LIST_REMOVE(file, entry);

@@ -29,11 +29,6 @@ void event_unlock(void)
 	pthread_mutex_unlock(&lock);
 }
 
-void event_after_fork(void)
-{
-	pthread_mutex_init(&lock, NULL);
-}
-
 /* The program's descriptors then get the numbers that they would on a card. */
 static int move_out_of_the_way(int fd)
 {

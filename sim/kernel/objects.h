@@ -188,7 +188,6 @@ int copy_to_user(struct uverbs_file *file, uint64_t to, const void *from,
 /* event.c. The card's callbacks take the event lock, so it nests inside. */
 void event_lock(void);
 void event_unlock(void);
-void event_after_fork(void);
 int channel_open(struct uverbs_file *file, bool async,
 		 struct uverbs_channel **channel);
 struct uverbs_channel *channel_find(struct uverbs_file *file, int64_t fd);

@@ -43,7 +43,10 @@ void uverbs_release(int fd);
 /* Passes a line of a provider's log to the card that it names, to explain. */
 void uverbs_explain(const char *line);
 
-void uverbs_after_fork(void); /* in the child */
+/* For pthread_atfork(). */
+void uverbs_before_fork(void);
+void uverbs_forked_parent(void);
+void uverbs_forked_child(void);
 void uverbs_at_exit(void);
 
 /* What efasim.h asks, of the cards that this process has open or opens. */

@@ -117,6 +117,7 @@ static void at_exit(int status, void *arg)
 __attribute__((constructor)) static void preload_init(void)
 {
 	preload_folder();
-	pthread_atfork(NULL, NULL, uverbs_after_fork);
+	pthread_atfork(uverbs_before_fork, uverbs_forked_parent,
+		       uverbs_forked_child);
 	on_exit(at_exit, NULL);
 }

@@ -6,6 +6,8 @@
 . "$EFA_SOURCE/tests/lib.sh"
 PROVIDER=$1
 model=$2
+# Each round needs both hosts on a core, which is slow on a loaded machine.
+HOST_TIMEOUT=250
 use_ordinary_user
 
 run_host id -- id -u

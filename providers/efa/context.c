@@ -72,15 +72,15 @@ static int efa_query_device_ex(struct ibv_context *context,
 	struct ibv_device_attr *orig = &attr->orig_attr;
 	struct ib_uverbs_ex_query_device_resp resp = {};
 	size_t resp_size = sizeof(resp);
+	uint32_t deepest = min_t(uint32_t, MAX_QUEUE_DEPTH,
+				 ctx->max_llq_size / EFA_IO_WQE_SIZE);
 	const uint8_t *version = (const uint8_t *)&resp.base.fw_ver;
 	int err = ibv_cmd_query_device_any(context, input, attr, size, &resp,
 					   &resp_size);
 
 	if (err)
 		return efa_kernel_refused(ctx, err, "describe the device");
-	orig->max_qp_wr = min_t(uint32_t, orig->max_qp_wr,
-				min_t(uint32_t, MAX_QUEUE_DEPTH,
-				      ctx->max_llq_size / EFA_IO_WQE_SIZE));
+	orig->max_qp_wr = min_t(uint32_t, orig->max_qp_wr, deepest);
 	snprintf(orig->fw_ver, sizeof(orig->fw_ver), "%u.%u.%u.%u", version[0],
 		 version[1], version[2], version[3]);
 	return 0;

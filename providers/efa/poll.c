@@ -120,7 +120,7 @@ EFA_INLINE void deliver(struct efa_cq *cq, struct ibv_wc *wc,
 			uint64_t wr_id, bool extended, bool general)
 {
 	enum ibv_wc_status status = general ? status_of(head) : IBV_WC_SUCCESS;
-	uint8_t vendor_err = general ? vendor_err_of(head) : 0;
+	uint32_t vendor_err = general ? vendor_err_of(head) : 0;
 
 	efa_probe_completion(qp_num_of(head), wr_id, vendor_err);
 	if (extended) {

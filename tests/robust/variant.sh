@@ -30,7 +30,11 @@ build_variant() {
 # Like run_host, with the provider of $VARIANT on the ordinary simulator.
 run_variant() {
 	local provider=$VARIANT/lib/libefa.so.1
-	PROVIDER=$provider run_host "$@"
+	PROVIDER=$provider start_host "$@"
+	# The simulator's report lists every QP, and would hide the reason.
+	wait "${host_pids[$1]}" ||
+		sed '/^provider /,$d' "$WORK/$1.err" | tail -n 200 >&2
+	wait_host "$1"
 	PROVIDER=ours EFA_BUILD=$VARIANT assert_provider "$1"
 }
 

@@ -7,11 +7,11 @@
 # weak, and is linked against a stand-in that has only the public ones.
 execute_process(COMMAND "${CMAKE_NM}" -D --defined-only "${IBVERBS_LIBRARY}"
   OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
-string(REGEX MATCHALL "[a-z0-9_]+@@IBVERBS_[A-Z0-9_.]+" symbols "${listing}")
+string(REGEX MATCHALL " [a-z0-9_]+@@IBVERBS_[A-Z0-9_.]+" symbols "${listing}")
 
 set(weak "#pragma GCC system_header\n")
 foreach(symbol ${symbols})
-  string(REGEX MATCH "(.+)@@(.+)" symbol "${symbol}")
+  string(REGEX MATCH " (.+)@@(.+)" symbol "${symbol}")
   set(name ${CMAKE_MATCH_1})
   set(node ${CMAKE_MATCH_2})
   if(node MATCHES PRIVATE)

@@ -391,8 +391,10 @@ static void recall_from_stalled(struct nic *nic, unsigned int slot)
 	peer->stalled = true;
 	/* A request's last packet first: its packets must arrive in order. */
 	if ((request && flight->offset + flight->length != request->sent) ||
-	    !port_recall(nic->port, slot, flight->port) ||
-	    !flight_end(nic, slot))
+	    !port_recall(nic->port, slot, flight->port))
+		return;
+	flight_end(nic, slot);
+	if (!request)
 		return;
 	rewind_to(request, flight);
 	route(nic, request);

@@ -34,7 +34,7 @@ assert_counter crowd fabric_kib -le $((16 * 620))
 if [[ $mode == kill ]]; then
 	for name in killed_{program,launcher,both,at_start} orphaned execs \
 		status_9 status_13; do
-		assert_counter crowd $name -gt 0
+		assert_counter crowd "$name" -gt 0
 	done
 fi
 cat crowd.err

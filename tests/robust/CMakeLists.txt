@@ -16,6 +16,8 @@ efa_test_program(robust_corners corners.c LIBS imports)
 efa_test_program(robust_failures failures.c LIBS imports)
 efa_test_program(robust_fences fences.c observer.c LIBS imports)
 efa_test_program(robust_model model.c ledger.c LIBS imports)
+efa_test_program(robust_replies replies.c LIBS imports)
+target_include_directories(robust_replies PRIVATE "${PROJECT_SOURCE_DIR}/kernel-headers")
 efa_test_program(robust_threads threads.c LIBS rig)
 
 set(run "${CMAKE_CURRENT_SOURCE_DIR}/run")
@@ -25,6 +27,7 @@ endfunction()
 
 robust_test(corners COMMAND "${run}" plain corners)
 robust_test(failures COMMAND "${run}" plain failures)
+robust_test(replies COMMAND "${run}" plain replies)
 robust_test(threads COMMAND "${run}" plain threads running 20000)
 robust_test(model/0xefa1 STACKS system arm COMMAND "${run}" plain model 1 1000000)
 robust_test(model/0xefa0 STACKS latest

@@ -12,7 +12,8 @@
 #include "lib/rig.h"
 
 enum {
-	DEPTH = 32
+	DEPTH = 32,
+	PATIENCE_MS = 20000,
 };
 
 static struct rig_card card;
@@ -144,6 +145,7 @@ static void destroyed_queue_still_takes_room(void **state)
 /* More of them than any 16-bit count holds, and the last is overtaken. */
 static void endless_unsignalled_run_still_holds_back(void **state)
 {
+	uint64_t deadline;
 	struct rig_wr wr;
 
 	open_both(DEPTH);
@@ -162,8 +164,55 @@ static void endless_unsignalled_run_still_holds_back(void **state)
 	assert_int_equal(drain(&first), 0);
 
 	assert_int_equal(rig_post_recv(&first, 3, 0, 8), 0);
-	for (int got = 0; got < 2; got += drain(&first))
+	deadline = rig_now_ms() + PATIENCE_MS;
+	for (int got = 0; got < 2; got += drain(&first)) {
+		assert_true(rig_now_ms() < deadline);
 		efasim_step();
+	}
+}
+
+static void no_ring_starves_another(void **state)
+{
+	struct rig_ep_attr attr = { .cap = { DEPTH, 0, 1, 1, 0 },
+				    .cq_depth = DEPTH };
+	struct ibv_wc wc[2];
+
+	open_endpoint(&first, attr);
+	attr.cq = first.cq;
+	open_endpoint(&second, attr);
+	fill(&first, IBV_SEND_SIGNALED);
+	fill(&second, IBV_SEND_SIGNALED);
+	for (int i = 0; i < DEPTH; i++) {
+		assert_int_equal(rig_poll(first.cq, i % 2, 1, &wc[0]), 1);
+		assert_int_equal(rig_poll(first.cq, i % 2, 1, &wc[1]), 1);
+		assert_int_not_equal(wc[0].qp_num, wc[1].qp_num);
+	}
+}
+
+/* As with the stock provider, then: only signalled requests. */
+static void card_without_a_further_ring_still_gives_a_qp(void **state)
+{
+	struct rig_ep_attr attr = { .cap = { DEPTH, 0, 1, 1, 0 },
+				    .cq_depth = DEPTH / 2,
+				    .sig_all = true };
+	struct rig_wr wr;
+
+	open_endpoint(&first, attr);
+	attr.cq = first.cq;
+	open_endpoint(&second, attr);
+	rig_ep_destroy_qp(&second);
+	second.attr.sig_all = false;
+	assert_int_equal(efasim_fault("command=1"), 0);
+	assert_int_equal(rig_ep_create_qp(&second), 0);
+	rig_qp_start(second.qp, -1);
+	rig_ep_connect(&second, rig_ep_address(&second));
+
+	wr = rig_wr(&second, IBV_WR_RDMA_READ, 1, 0, 8);
+	assert_int_equal(rig_post(&second, &wr, 1, NULL), 0);
+	wr.flags = 0;
+	assert_int_equal(rig_post(&second, &wr, 1, NULL), EINVAL);
+	efasim_step();
+	assert_int_equal(drain(&second), 1);
 }
 
 static void call_all_sends(void *arg, enum efasim_tap_kind kind,
@@ -198,6 +247,8 @@ int main(void)
 		CASE(stale_entries_of_both_queues_leave_room),
 		CASE(destroyed_queue_still_takes_room),
 		CASE(endless_unsignalled_run_still_holds_back),
+		CASE(no_ring_starves_another),
+		CASE(card_without_a_further_ring_still_gives_a_qp),
 		CASE(repeated_completions_do_not_deepen_a_queue),
 	};
 	int failures;

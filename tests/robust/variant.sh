@@ -30,6 +30,7 @@ build_variant() {
 # Like run_host, with the provider of $VARIANT on the ordinary simulator.
 run_variant() {
 	local provider=$VARIANT/lib/libefa.so.1
+	[[ $VARIANT != "$EFA_BUILD" ]] || provider=ours
 	PROVIDER=$provider start_host "$@"
 	# The simulator's report lists every QP, and would hide the reason.
 	wait "${host_pids[$1]}" ||

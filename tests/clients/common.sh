@@ -24,6 +24,7 @@ fi
 
 PROVIDER=$1
 SET=$2
+[[ $SET == quick ]] || : "${HOST_TIMEOUT:=600}"
 # shellcheck source=tests/lib.sh
 . "$EFA_SOURCE/tests/lib.sh"
 

@@ -22,6 +22,9 @@ empty_gid() {
 	start_host client -- "${command[@]}" 127.0.0.1
 	wait_until grep -q 'empty GID' client.err ||
 		fail "the empty GID was not explained"
+	kill "${host_pids[client]}"
+	wait_host client 143
+	assert_provider client
 }
 
 # The default moderation signals one send in 100.

@@ -4,12 +4,14 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <sys/ioctl.h>
 
 #include <cmocka.h>
 
 #include "efa_io.h"
 #include "efasim.h"
 #include "lib/rig.h"
+#include "robust/imports.h"
 
 enum {
 	DEPTH = 32,
@@ -215,6 +217,44 @@ static void card_without_a_further_ring_still_gives_a_qp(void **state)
 	assert_int_equal(drain(&second), 1);
 }
 
+static bool replace_second;
+
+/* What another thread may do once the kernel has let go of the number. */
+static int ioctl_then_create(int fd, unsigned long request, void *command)
+{
+	int result = ioctl(fd, request, command);
+
+	if (replace_second) {
+		replace_second = false;
+		RIG_MUST(!rig_ep_create_qp(&second));
+	}
+	return result;
+}
+
+static void namesake_in_mid_destroy_inherits_nothing(void **state)
+{
+	/* With room for both at once, so that they share a ring. */
+	struct rig_ep_attr attr = { .cap = { DEPTH, DEPTH, 1, 1, 0 },
+				    .cq_depth = 8 * DEPTH };
+	uint32_t number;
+
+	open_endpoint(&first, attr);
+	attr.cq = first.cq;
+	open_endpoint(&second, attr);
+	number = second.qp->qp_num;
+	fill(&second, IBV_SEND_SIGNALED);
+	assert_true(
+		imports_replace(IMPORTS_IBVERBS, "ioctl", ioctl_then_create));
+	replace_second = true;
+	assert_int_equal(ibv_destroy_qp(second.qp), 0);
+	assert_int_equal(second.qp->qp_num, number);
+	assert_int_equal(drain(&second), 0);
+
+	rig_qp_start(second.qp, -1);
+	fill(&second, IBV_SEND_SIGNALED);
+	assert_int_equal(drain(&second), 2 * DEPTH);
+}
+
 static void call_all_sends(void *arg, enum efasim_tap_kind kind,
 			   uint32_t qp_num, void *bytes, size_t length)
 {
@@ -249,6 +289,7 @@ int main(void)
 		CASE(endless_unsignalled_run_still_holds_back),
 		CASE(no_ring_starves_another),
 		CASE(card_without_a_further_ring_still_gives_a_qp),
+		CASE(namesake_in_mid_destroy_inherits_nothing),
 		CASE(repeated_completions_do_not_deepen_a_queue),
 	};
 	int failures;

@@ -312,11 +312,20 @@ struct ibv_cq_ex *efadv_create_cq(struct ibv_context *context,
 				  uint32_t inlen)
 {
 	struct efadv_cq_init_attr efa;
+	size_t first_size = offsetofend(typeof(efa), wc_flags);
 	int err = efa_copy_in(context, &efa, sizeof(efa), efa_attr, inlen,
-			      offsetofend(typeof(efa), wc_flags));
-	struct ibv_cq_ex *cq =
-		err ? efa_fail(err) : create_cq(context, attr_ex, &efa);
+			      first_size);
+	struct ibv_cq_ex *cq;
 
+	if (err)
+		return efa_fail(err);
+	/*
+	 * Callers built with the first form of this struct have only ever seen
+	 * a read complete as a send, and some hang on anything else.
+	 */
+	if (inlen == first_size)
+		efa_store(&to_efa_context(context)->reads_are_sends, true);
+	cq = create_cq(context, attr_ex, &efa);
 	/* libibverbs does this for the verbs that pass through it. */
 	if (cq)
 		verbs_init_cq(ibv_cq_ex_to_cq(cq), context, attr_ex->channel,

@@ -31,6 +31,9 @@ struct efa_context {
 	uint32_t max_rdma_size, max_qp, max_cqe, sub_cqs;
 	size_t page_size;
 
+	/* See efadv_create_cq(). Only ever set. */
+	atomic_bool reads_are_sends;
+
 	/* Guards which queue is on which ring. Nothing is locked inside it. */
 	pthread_mutex_t rings_mutex;
 

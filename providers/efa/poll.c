@@ -121,12 +121,16 @@ EFA_INLINE void deliver(struct efa_cq *cq, struct ibv_wc *wc,
 {
 	enum ibv_wc_status status = general ? status_of(head) : IBV_WC_SUCCESS;
 	uint32_t vendor_err = general ? vendor_err_of(head) : 0;
+	enum ibv_wc_opcode opcode = opcode_of(head, general);
 
+	if (general && opcode == IBV_WC_RDMA_READ &&
+	    efa_load(&efa_cq_context(cq)->reads_are_sends))
+		opcode = IBV_WC_SEND;
 	efa_probe_completion(qp_num_of(head), wr_id, vendor_err);
 	if (extended) {
 		cq->ibv.cq_ex.wr_id = wr_id;
 		cq->ibv.cq_ex.status = status;
-		cq->opcode = opcode_of(head, general);
+		cq->opcode = opcode;
 		return;
 	}
 	memset(wc, 0, sizeof(*wc));
@@ -134,18 +138,15 @@ EFA_INLINE void deliver(struct efa_cq *cq, struct ibv_wc *wc,
 	wc->status = status;
 	wc->vendor_err = vendor_err;
 	wc->qp_num = qp_num_of(head);
+	wc->opcode = opcode;
+	wc->byte_len = byte_len_of(c, general);
 	if (head & EFA_HEAD_RECV) {
-		wc->opcode = opcode_of(head, general);
-		wc->byte_len = byte_len_of(c, general);
 		wc->src_qp = src_qp_of(c);
 		wc->slid = slid_of(c);
 		if (has_imm(head)) {
 			wc->imm_data = imm_of(c);
 			wc->wc_flags = IBV_WC_WITH_IMM;
 		}
-	} else {
-		wc->opcode = opcode_of(head, general);
-		wc->byte_len = byte_len_of(c, general);
 	}
 }
 

@@ -45,6 +45,20 @@ static void reads(void)
 	expect_nothing(rx);
 }
 
+static void reads_for_the_first_efadv_create_cq(void)
+{
+	struct ibv_cq_init_attr_ex attr = { .cqe = 256 };
+	struct efadv_cq_init_attr efa = { .wc_flags = 1ULL << 40 };
+
+	/* Even if it fails, and the caller falls back on the generic verbs. */
+	expect_null(efadv_create_cq(the_card()->context, &attr, &efa, 16),
+		    EOPNOTSUPP);
+	PAIR();
+	assert_int_equal(
+		transfer(rig_wr(tx, IBV_WR_RDMA_READ, 1, 33, 8), 8).opcode,
+		IBV_WC_SEND);
+}
+
 static void writes(void)
 {
 	PAIR(.mem_size = BIG);
@@ -295,6 +309,7 @@ static void between_hosts(void)
 
 const struct scenario scenarios[] = {
 	SCENARIO(reads, VARIANTS, GENERATIONS),
+	SCENARIO(reads_for_the_first_efadv_create_cq, VARIANTS),
 	SCENARIO(writes, VARIANTS | STOCK_65, BOTH_ID_WIDTHS),
 	SCENARIO(writes_with_immediate, VARIANTS | STOCK_65, BOTH_ID_WIDTHS),
 	SCENARIO(inline_writes, VARIANTS | STOCK_65, NEWEST),

@@ -18,6 +18,13 @@ enum {
 	ARENA_SIZE = 65536,
 	HOLE_SIZE = 2 * 65536,
 	MAX_COMMANDS = 64,
+	CORRECT = 10, /* commands that send_correct() knows */
+};
+
+enum {
+	PD_HANDLE,
+	CQ_HANDLE,
+	QP_HANDLE
 };
 
 static const struct method *methods[256];
@@ -127,8 +134,12 @@ static int submit(void)
 
 	command->length = sizeof(*command) + count * sizeof(*command->attrs);
 	mutate(command, command->length);
-	for (size_t i = 0; i < MAX_ATTRS; i++)
-		command->attrs[i].data = confine(command->attrs[i].data);
+	for (struct ib_uverbs_attr *attr = command->attrs;
+	     attr < command->attrs + MAX_ATTRS; attr++)
+		if (command->object_id != UVERBS_OBJECT_DEVICE ||
+		    command->method_id != UVERBS_METHOD_INVOKE_WRITE ||
+		    attr->attr_id != UVERBS_ATTR_WRITE_CMD)
+			attr->data = confine(attr->data);
 	err = uverbs_ioctl(fd, command);
 	MUST(err >= 0 && err != ENOTTY);
 	return err;
@@ -184,62 +195,92 @@ static int create_cq(void)
 	return submit();
 }
 
+static int create_counter(void)
+{
+	struct abi_buffer cell = { .type = ABI_BUFFER_VA,
+				   .addr = (uintptr_t)arena + ARENA_SIZE - 8,
+				   .length = 8 };
+
+	begin(ABI_OBJECT_COMP_CNTR, ABI_METHOD_COMP_CNTR_CREATE);
+	add_value(ABI_CNTR_HANDLE, 0, 0);
+	add_input(EFA_IB_ATTR_CREATE_COMP_CNTR_COMP_BUFFER, &cell,
+		  sizeof(cell));
+	add_input(EFA_IB_ATTR_CREATE_COMP_CNTR_ERR_BUFFER, &cell, sizeof(cell));
+	return submit();
+}
+
+static int send_write(uint32_t id, const void *core, size_t core_size,
+		      const void *tail, size_t tail_size)
+{
+	begin_write(id);
+	add_input(UVERBS_ATTR_CORE_IN, core, core_size);
+	add_output(UVERBS_ATTR_CORE_OUT, 64);
+	add_input(UVERBS_ATTR_UHW_IN, tail, tail_size);
+	add_output(UVERBS_ATTR_UHW_OUT, 64);
+	return submit();
+}
+
+#define WRITE(name, ...) send_write(IB_USER_VERBS_CMD_##name, __VA_ARGS__)
+#define PART(type, ...) &(struct type){ __VA_ARGS__ }, sizeof(struct type)
+#define NO_TAIL "", 0
+
+static int create_ah(void)
+{
+	struct ib_uverbs_create_ah ah = { .attr.is_global = 1,
+					  .attr.port_num = 1 };
+
+	nic_host_gid(sim_host(), 0, ah.attr.grh.dgid);
+	return WRITE(CREATE_AH, &ah, sizeof(ah), NO_TAIL);
+}
+
+static int modify_qp(enum ibv_qp_state state, uint32_t mask)
+{
+	return WRITE(MODIFY_QP,
+		     PART(ib_uverbs_modify_qp, .qp_handle = QP_HANDLE,
+			  .qp_state = state, .port_num = 1,
+			  .attr_mask = IBV_QP_STATE | mask),
+		     NO_TAIL);
+}
+
 /* In this order they all succeed, and each object gets the next handle. */
 static int send_correct(unsigned int which)
 {
-	enum {
-		PD,
-		CQ,
-		QP
-	};
-	struct ib_uverbs_create_ah ah = { .attr = { .is_global = 1,
-						    .port_num = 1 } };
-	const struct {
-		uint32_t id;
-		const void *core;
-		size_t core_size;
-		const void *tail;
-		size_t tail_size;
-	} correct[] = {
-#define PART(type, ...) &(struct type){ __VA_ARGS__ }, sizeof(struct type)
-		{ IB_USER_VERBS_CMD_GET_CONTEXT, PART(ib_uverbs_get_context),
-		  PART(efa_ibv_alloc_ucontext_cmd, .supported_caps = 3) },
-		{ IB_USER_VERBS_CMD_ALLOC_PD, PART(ib_uverbs_alloc_pd), "", 0 },
-		{ .id = IB_USER_VERBS_CMD_CREATE_CQ },
-		{ IB_USER_VERBS_CMD_CREATE_QP,
-		  PART(ib_uverbs_create_qp, .pd_handle = PD,
-		       .send_cq_handle = CQ, .recv_cq_handle = CQ,
-		       .max_send_wr = 32, .qp_type = IBV_QPT_DRIVER),
-		  PART(efa_ibv_create_qp, .sq_ring_size = 2048,
-		       .rq_ring_size = 512) },
-		{ IB_USER_VERBS_CMD_MODIFY_QP,
-		  PART(ib_uverbs_modify_qp, .qp_handle = QP,
-		       .qp_state = IBV_QPS_INIT, .port_num = 1,
-		       .attr_mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX |
-				    IBV_QP_PORT | IBV_QP_QKEY),
-		  "", 0 },
-		{ IB_USER_VERBS_CMD_MODIFY_QP,
-		  PART(ib_uverbs_modify_qp, .qp_handle = QP,
-		       .qp_state = IBV_QPS_RTR, .attr_mask = IBV_QP_STATE),
-		  "", 0 },
-		{ IB_USER_VERBS_CMD_REG_MR,
-		  PART(ib_uverbs_reg_mr, .start = (uintptr_t)arena,
-		       .hca_va = (uintptr_t)arena, .length = ARENA_SIZE),
-		  "", 0 },
-		{ IB_USER_VERBS_CMD_CREATE_AH, &ah, sizeof(ah), "", 0 },
-	};
-
-	if (correct[which].id == IB_USER_VERBS_CMD_CREATE_CQ)
+	switch (which) {
+	case 0:
+		return WRITE(
+			GET_CONTEXT, PART(ib_uverbs_get_context),
+			PART(efa_ibv_alloc_ucontext_cmd, .supported_caps = 3));
+	case 1:
+		return WRITE(ALLOC_PD, PART(ib_uverbs_alloc_pd), NO_TAIL);
+	case 2:
+		return WRITE(CREATE_COMP_CHANNEL,
+			     PART(ib_uverbs_create_comp_channel), NO_TAIL);
+	case 3:
 		return create_cq();
-	nic_host_gid(sim_host(), 0, ah.attr.grh.dgid);
-	begin_write(correct[which].id);
-	add_input(UVERBS_ATTR_CORE_IN, correct[which].core,
-		  correct[which].core_size);
-	add_output(UVERBS_ATTR_CORE_OUT, 64);
-	add_input(UVERBS_ATTR_UHW_IN, correct[which].tail,
-		  correct[which].tail_size);
-	add_output(UVERBS_ATTR_UHW_OUT, 64);
-	return submit();
+	case 4:
+		return WRITE(CREATE_QP,
+			     PART(ib_uverbs_create_qp, .pd_handle = PD_HANDLE,
+				  .send_cq_handle = CQ_HANDLE,
+				  .recv_cq_handle = CQ_HANDLE,
+				  .max_send_wr = 32, .qp_type = IBV_QPT_DRIVER),
+			     PART(efa_ibv_create_qp, .sq_ring_size = 2048,
+				  .rq_ring_size = 512));
+	case 5:
+		return create_counter();
+	case 6:
+		return WRITE(REG_MR,
+			     PART(ib_uverbs_reg_mr, .start = (uintptr_t)arena,
+				  .hca_va = (uintptr_t)arena,
+				  .length = ARENA_SIZE),
+			     NO_TAIL);
+	case 7:
+		return create_ah();
+	case 8:
+		return modify_qp(IBV_QPS_INIT,
+				 IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY);
+	default:
+		return modify_qp(IBV_QPS_RTR, 0);
+	}
 }
 
 static int keeper;
@@ -275,10 +316,6 @@ static void set_up(void)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	enum {
-		CORRECT = 8
-	};
-
 	if (!arena)
 		set_up();
 	MUST((fd = uverbs_open(0, true)) >= 0);
@@ -299,6 +336,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	uverbs_release(fd);
 	/* The card's descriptor, and any channels. */
-	close_range(fd, fd + MAX_COMMANDS + 1, 0);
+	close_range(fd, fd + MAX_COMMANDS + CORRECT, 0);
 	return 0;
 }

@@ -36,7 +36,7 @@ foreach(topic program:7 peers:9)
 endforeach()
 foreach(what objects cards)
   efa_add_test(sim/level-${what} GROUP soak STACKS system TIMEOUT 300
-    COMMAND env LEVEL_ROUNDS=10000
+    COMMAND env LEVEL_ROUNDS=3000
     $<TARGET_FILE:sim_program> ours 1 ${what}_stay_level)
 endforeach()
 

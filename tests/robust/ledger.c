@@ -233,17 +233,15 @@ static void strike(struct queue *queue, struct request *request)
 
 void ledger_forget(struct queue *queue)
 {
-	uint32_t stale = queue->stale;
-
 	FOR_EACH_REQUEST(queue)
 	{
-		stale += request->done;
+		queue->cq->stale += request->done;
 		ledger.tally.stale += request->done;
 		queue->cq->room_after_drain += request->signalled;
 		free(request);
 	}
 	ledger_open_queue(queue, queue->cq, queue->depth);
-	queue->stale = stale;
+	queue->stale = queue->cq->stale;
 }
 
 /* A hidden success may have been retired at any time since it was done. */
@@ -357,5 +355,5 @@ void ledger_drained(struct model_cq *cq)
 			check_nothing_due(&qp->rq);
 	}
 	cq->room += cq->room_after_drain;
-	cq->room_after_drain = 0;
+	cq->room_after_drain = cq->stale = 0;
 }

@@ -55,6 +55,8 @@ struct model_cq {
 	struct ibv_comp_channel *channel;
 	/* The caller sizes a CQ for its signalled requests alone. */
 	int room, room_after_drain;
+	int stale; /* entries of forgotten requests, since it was last drained
+		    */
 	bool armed, owes_event;
 };
 
@@ -63,8 +65,7 @@ struct queue {
 	struct request *unfetched;
 	int fetched_sges; /* of that one */
 	uint32_t depth, length;
-	/* Until the CQ is drained, these may still take up slots after RESET.
-	 */
+	/* After RESET, stale entries under its number may take up slots. */
 	uint32_t stale;
 	uint64_t posted;
 	struct model_cq *cq;

@@ -155,6 +155,10 @@ static void add_described(const struct attr_spec *spec)
 		add_output(spec->id, choose_length(spec->min_len));
 	else if (spec->kind == ATTR_OUT)
 		add_output(spec->id, spec->min_len);
+	else if (spec->kind == ATTR_HANDLE)
+		add_value(spec->id, 0, take(1) % 8);
+	else if (spec->kind == ATTR_CHANNEL)
+		add_value(spec->id, 0, fd + take(1) % 4);
 	else
 		add_value(spec->id, spec->max_len, choose_value());
 }

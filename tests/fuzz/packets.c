@@ -41,7 +41,6 @@ static void send_packet(const struct sim_qp *qp, unsigned int slot)
 	packet.length = (range.length - packet.offset) / (choice & 32 ? 2 : 1);
 	memcpy(packet.src_gid, driven.gid, sizeof(driven.gid));
 	mutate(&packet, sizeof(packet));
-	memset(port_map(peer, port_payload(peer, slot)), 3, 64);
 	port_send(peer, slot, port_id(driven.nic->port), &packet);
 }
 

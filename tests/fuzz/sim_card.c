@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * A card for fuzzers to drive. Each ring is an allocation of its own, for
- * AddressSanitizer to guard. It cannot see DMA, so regions lie between zeroes.
+ * AddressSanitizer to guard. It cannot see DMA, so regions lie between margins
+ * that hold a byte which no payload does.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@ enum {
 	PAGE_SHIFT = 12,
 	PAGES = (REGION_SIZE >> PAGE_SHIFT) + 1,
 	FILL = 0x5a,
+	MARGIN_FILL = 0xa5,
 };
 
 struct sim_card driven;
@@ -56,6 +58,7 @@ static void open_card(void)
 	nic_set_stopped(driven.nic, true);
 	nic_set_tap(driven.nic, count, NULL);
 	nic_host_gid(sim_host(), 0, driven.gid);
+	memset(&pristine, MARGIN_FILL, sizeof(pristine));
 	memset(pristine.inside, FILL, REGION_SIZE);
 	for (int i = 0; i < REGIONS; i++)
 		memory[i] = pristine;
@@ -193,7 +196,9 @@ struct efa_io_buf choose_buffer(void)
 	if (choice & 16)
 		buf.addr += REGION_SIZE - buf.length;
 	if (choice & 32)
-		buf.addr += (int8_t)take(1);
+		buf.addr += choice & 64 ? (int8_t)take(1) :
+			    choice & 16 ? 1 :
+					  -1;
 	return buf;
 }
 

@@ -33,6 +33,7 @@ run_variant() {
 	[[ $VARIANT != "$EFA_BUILD" ]] || provider=ours
 	PROVIDER=$provider start_host "$@"
 	# The simulator's report lists every QP, and would hide the reason.
+	# shellcheck disable=SC2154
 	wait "${host_pids[$1]}" ||
 		sed '/^provider /,$d' "$WORK/$1.err" | tail -n 200 >&2
 	wait_host "$1"

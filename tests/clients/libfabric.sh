@@ -80,9 +80,10 @@ system-quick)
 	try info 1.17
 	try pingpong efa send_wrs 100 '' '' "${small[@]}"
 	try pingpong dgram send_wrs 100 '' '' "${small[@]}"
+	try pingpong efa rdma_read_bytes $((8 << 20)) '' $rdma "${large[@]}"
 	try fork
 	try faulty efa 20000 1
-	finish 5
+	finish 6
 	;;
 latest-quick)
 	try info 2.6
@@ -99,12 +100,11 @@ system-slow)
 		try pingpong efa send_bytes $((16 << 20)) "--model $model" '' -S all -I 2
 		try pingpong dgram send_wrs 200 "--model $model" '' -S all -I 10
 	done
-	try pingpong efa rdma_read_bytes $((8 << 20)) '' $rdma "${large[@]}"
 	try pingpong efa send_wrs 100 '' '' -m tagged "${small[@]}"
 	for seed in {1..20}; do
 		try faulty efa 20000 "$seed"
 	done
-	finish 26
+	finish 25
 	;;
 latest-slow)
 	for path in $direct={0,1}; do

@@ -6,7 +6,9 @@ project(libefa VERSION 0.1.0 LANGUAGES C)
 
 option(ENABLE_PROVIDER "Build libefa, which needs rdma-core's private headers" ON)
 option(ENABLE_TAKEOVER "Install libefa in a folder that the loader searches first" OFF)
-option(ENABLE_TESTS "Build the tests, examples and benchmarks" ON)
+include(CMakeDependentOption)
+cmake_dependent_option(ENABLE_TESTS "Build the tests, examples and benchmarks" ON
+  ENABLE_PROVIDER OFF)
 option(ENABLE_WERROR "Treat warnings as errors" OFF)
 option(ENABLE_COVERAGE "Instrument for gcov" OFF)
 set(SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
@@ -26,35 +28,25 @@ target_include_directories(sim_headers INTERFACE
 target_compile_options(sim_headers INTERFACE -fvisibility=hidden)
 target_link_libraries(sim_headers INTERFACE ibverbs_headers Threads::Threads)
 
-function(add_parts)
-  foreach(pattern ${ARGN})
-    file(GLOB found CONFIGURE_DEPENDS "${pattern}/CMakeLists.txt")
-    foreach(file ${found})
-      get_filename_component(dir "${file}" DIRECTORY)
-      add_subdirectory("${dir}")
-    endforeach()
-  endforeach()
-endfunction()
-
 if(ENABLE_PROVIDER)
   add_subdirectory(libibverbs)
-  add_parts(providers/efa providers/efa/man)
+  add_subdirectory(providers/efa)
+  add_subdirectory(providers/efa/man)
 endif()
 
-# What a program needs to use the public verbs and efadv calls.
-add_library(verbs INTERFACE)
-if(TARGET efa)
-  target_include_directories(verbs INTERFACE "${PUBLIC_INCLUDE}")
-  target_link_libraries(verbs INTERFACE efa ibverbs Threads::Threads)
-else()
-  target_link_libraries(verbs INTERFACE "${STOCK_LIBEFA}" ibverbs Threads::Threads)
-endif()
-
-add_parts(sim/fabric sim/nic sim/kernel sim/preload sim/launcher sim/pci
-  sim/man tools/efa-info)
+foreach(part fabric nic kernel preload launcher pci man)
+  add_subdirectory(sim/${part})
+endforeach()
+add_subdirectory(tools/efa-info)
 
 if(ENABLE_TESTS)
+  # What a program needs to use the public verbs and efadv calls.
+  add_library(verbs INTERFACE)
+  target_include_directories(verbs INTERFACE "${PUBLIC_INCLUDE}")
+  target_link_libraries(verbs INTERFACE efa ibverbs Threads::Threads)
+
   enable_testing()
   add_subdirectory(tests)
-  add_parts(examples bench)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
 endif()

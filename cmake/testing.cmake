@@ -36,6 +36,9 @@ function(efa_add_test name)
   if(NOT arg_TIMEOUT)
     set(arg_TIMEOUT 120)
   endif()
+  if(CMAKE_CROSSCOMPILING_EMULATOR)
+    math(EXPR arg_TIMEOUT "${arg_TIMEOUT} * 10")
+  endif()
 
   set(environment
     "EFA_STACK=set:${EFA_STACK}"

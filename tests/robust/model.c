@@ -102,6 +102,12 @@ static void open_qp(struct model_qp *qp, struct model_cq *send_cq,
 	ledger_open_queue(&qp->sq, send_cq, ep->attr.cap.max_send_wr);
 	ledger_open_queue(&qp->rq, recv_cq, ep->attr.cap.max_recv_wr);
 	start_qp(qp);
+	/*
+	 * That may have armed a new ring. A stopped card looks at its doorbells
+	 * only when stepped or armed, and a poll could overwrite this one
+	 * first.
+	 */
+	RIG_MUST(!ibv_req_notify_cq(ibv_cq_ex_to_cq(lender.cq), 0));
 }
 
 static struct model_cq *any_cq(void)
@@ -405,6 +411,7 @@ static void act(void)
 
 static void set_up(void)
 {
+	struct rig_ep_attr attr = { .lockless = true };
 	struct efadv_ah_attr ah;
 
 	now_ns = rig_now_ms() * 1000000;
@@ -412,7 +419,8 @@ static void set_up(void)
 				 stepped_clock));
 	rig_card_open(&card, 0);
 	efasim_stop();
-	rig_ep_open(&lender, &card, &(struct rig_ep_attr){ .lockless = true });
+	RIG_MUST(attr.channel = ibv_create_comp_channel(card.context));
+	rig_ep_open(&lender, &card, &attr);
 	rig_ep_connect(&lender, rig_ep_address(&lender));
 	rig_fill(lender.mem, PART, ledger.seed);
 	RIG_MUST(!efadv_query_ah(lender.ah, &ah, sizeof(ah)));
@@ -441,6 +449,7 @@ static void tear_down(void)
 	for (int i = 0; i < LEDGER_CQS; i++)
 		close_cq(&ledger.cqs[i]);
 	rig_ep_close(&lender);
+	RIG_MUST(!ibv_destroy_comp_channel(lender.attr.channel));
 	rig_card_close(&card);
 }
 

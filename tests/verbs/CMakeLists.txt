@@ -34,7 +34,7 @@ function(topic name ours stock ours_before stock_before)
 endfunction()
 
 topic(capabilities 15 15 15 2)
-topic(counters 8 8 0 0)
+topic(counters 9 9 0 0)
 topic(cqs 13 12 13 6)
 topic(direct 7 7 7 0)
 topic(errors 15 15 15 10)

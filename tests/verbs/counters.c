@@ -103,6 +103,21 @@ static void each_operation_has_its_counter(void)
 	}
 }
 
+/* libibverbs drops such a bit, so the kernel has no chance to refuse it. */
+static void attaching_for_an_unknown_operation(void)
+{
+	struct ibv_comp_cntr *counter = new_counter();
+	uint32_t unknown = IBV_QP_ATTACH_COMP_CNTR_OP_REMOTE_RDMA_WRITE << 1;
+
+	PAIR(.stay_in_reset = true);
+	assert_int_equal(
+		attach(tx, counter, IBV_QP_ATTACH_COMP_CNTR_OP_SEND | unknown),
+		DIFFER(EOPNOTSUPP, 0));
+	provider_says("op_mask 0x41");
+	destroy_qps();
+	assert_int_equal(ibv_destroy_comp_cntr(counter), 0);
+}
+
 static void rules_for_attaching(void)
 {
 	struct ibv_comp_cntr *counter = new_counter();
@@ -226,6 +241,7 @@ static void card_without_counters(void)
 const struct scenario scenarios[] = {
 	SCENARIO(set_increment_and_wrap, IDLE, NEWEST),
 	SCENARIO(each_operation_has_its_counter, 0, NEWEST),
+	SCENARIO(attaching_for_an_unknown_operation, IDLE, NEWEST),
 	SCENARIO(rules_for_attaching, 0, NEWEST),
 	SCENARIO(payload_is_there_when_the_count_is, 0, NEWEST),
 	SCENARIO(counts_in_the_callers_memory, 0, NEWEST),

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Measures the CPU time per request of one provider, on a stopped card. */
+/*
+ * Measures the CPU time per request of one provider: on a stopped card, or for
+ * the section "running" the headline rows on a card that runs by itself.
+ */
 #include <err.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +19,7 @@ enum {
 struct job {
 	const char *who, *library, *pattern;
 	long ms;
+	bool running;
 	struct rig_card *card; /* NULL for the floor */
 };
 
@@ -43,9 +47,12 @@ static double timed(struct traffic *t, enum phase phase)
 static double trial(void *arg)
 {
 	struct traffic *t = arg;
+	double ns;
 
-	return (t->card ? traffic_cycle(t, timed) : timed(t, t->row.timed)) /
-	       t->requests;
+	do
+		ns = t->card ? traffic_cycle(t, timed) : timed(t, t->row.timed);
+	while (t->late);
+	return ns / t->requests;
 }
 
 static double measure_row(void *arg, long ms)
@@ -67,15 +74,28 @@ static void run_row(const struct row *listed, void *arg)
 	/* Stock refuses unsignalled sends. */
 	if (!strcmp(job->who, "stock"))
 		row.signal_every = 1;
-	t = traffic_open(&row, job->card);
+	t = traffic_open(&row, job->card, job->running);
 	traffic_check_provider(t, job->library);
 	measure_in_turns(row.name, job->who, measure_row, t, job->ms);
 	traffic_close(t);
 }
 
+/* Under efasim, only a card that is opened while stopped gets no hooks. */
+static void open_card(struct rig_card *card, bool running)
+{
+	if (efasim_stop)
+		efasim_stop();
+	else if (!running)
+		errx(2, "only efasim has a card that can be stopped");
+	rig_card_open(card, 0);
+	if (efasim_start && running)
+		efasim_start();
+}
+
 int main(int argc, char **argv)
 {
 	struct rig_card card;
+	const char *section;
 	struct job job;
 
 	if (argc != 6)
@@ -83,19 +103,18 @@ int main(int argc, char **argv)
 	job = (struct job){ .who = argv[1],
 			    .library = argv[2],
 			    .pattern = argv[4],
-			    .ms = parse_count(argv[5]) };
+			    .ms = parse_count(argv[5]),
+			    .running = !strcmp(argv[3], "running") };
+	section = job.running ? "headline" : argv[3];
 	start_idle_thread();
 	if (strcmp(job.who, "floor") != 0) {
-		if (!efasim_stop)
-			errx(2, "a provider is measured under efasim");
-		efasim_stop();
-		rig_card_open(&card, 0);
+		open_card(&card, job.running);
 		job.card = &card;
-	} else if (strcmp(argv[3], "headline") != 0) {
+	} else if (strcmp(section, "headline") != 0) {
 		errx(2, "only the headline rows have a floor");
 	}
-	if (!rows_visit(argv[3], run_row, &job))
-		errx(2, "there is no section '%s'", argv[3]);
+	if (!rows_visit(section, run_row, &job))
+		errx(2, "there is no section '%s'", section);
 	if (job.card)
 		rig_card_close(&card);
 	return 0;

@@ -130,7 +130,7 @@ static double confine(struct traffic *t, enum phase phase)
 
 static void run_row(const struct row *row, void *count)
 {
-	struct traffic *t = traffic_open(row, &card);
+	struct traffic *t = traffic_open(row, &card, false);
 
 	traffic_check_provider(t, library);
 	for (int i = 0; i < 3; i++)

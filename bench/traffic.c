@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <err.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +19,8 @@ enum {
 	MESSAGE_SIZE = 64,
 	BUFFER_SIZE = 96,
 	ABSENT_QP = 0xfff0,
+	LEAST_HEAD_START_NS = 200000,
+	PATIENCE_MS = 20000,
 };
 
 static int64_t card_count(const struct traffic *t)
@@ -89,7 +92,8 @@ static void open_on_card(struct traffic *t)
 	t->rkey = rx->mr->rkey;
 	for (int q = 0; q < row->qps; q++)
 		t->dest_qp[q] = row->failing ? ABSENT_QP : rx[q].qp->qp_num;
-	t->counted_before = card_count(t);
+	if (!t->running)
+		t->counted_before = card_count(t);
 }
 
 static void open_on_floor(struct traffic *t, struct side *side)
@@ -125,7 +129,8 @@ static void build_lists(struct traffic *t)
 	}
 }
 
-struct traffic *traffic_open(const struct row *row, struct rig_card *card)
+struct traffic *traffic_open(const struct row *row, struct rig_card *card,
+			     bool running)
 {
 	struct traffic *t = aligned_alloc(_Alignof(struct traffic), sizeof(*t));
 
@@ -133,6 +138,7 @@ struct traffic *traffic_open(const struct row *row, struct rig_card *card)
 	memset(t, 0, sizeof(*t));
 	t->row = *row;
 	t->card = card;
+	t->running = running;
 	t->requests = row->qps * row->each;
 	t->length = row->inlined ? row->inline_bytes : MESSAGE_SIZE;
 	/* Ids as wide as the pointers that clients use for them */
@@ -155,12 +161,13 @@ static void close_on_card(struct traffic *t)
 
 	CHECK(t, !rig_poll(t->tx.cq, false, 1, &wc), "too many completions");
 	CHECK(t, !rig_poll(t->rx.cq, false, 1, &wc), "too many completions");
-	if (!row->failing)
+	if (!row->failing && !t->running)
 		CHECK(t,
 		      card_count(t) - t->counted_before ==
 			      t->cycles * t->requests,
 		      "the card counted another number of requests");
-	if (row->each > 1 && row->signal_every == 1 && !row->failing)
+	if (row->each > 1 && row->signal_every == 1 && !row->failing &&
+	    !t->running)
 		CHECK(t, t->overtakes, "the card kept every request in order");
 
 	/* Backwards, since the first of each side owns the CQ. */
@@ -187,13 +194,12 @@ void traffic_check_provider(const struct traffic *t, const char *library)
 	must_be_in(t->tx.cq->start_poll, library);
 }
 
-void traffic_step(struct traffic *t)
+static void check_delivery(struct traffic *t)
 {
 	uint8_t *source = t->row.op == READ ? t->rx.mem : t->tx.mem;
 	struct ibv_cq *cq;
 	void *context;
 
-	efasim_step();
 	t->cycles++;
 	if (!t->row.failing)
 		CHECK(t, !memcmp(t->tx.mem, t->rx.mem, t->length),
@@ -203,6 +209,51 @@ void traffic_step(struct traffic *t)
 		CHECK(t, !ibv_get_cq_event(t->channel, &cq, &context),
 		      "the armed CQ raised no event");
 		ibv_ack_cq_events(cq, 1);
+	}
+}
+
+void traffic_step(struct traffic *t)
+{
+	efasim_step();
+	check_delivery(t);
+}
+
+/*
+ * Verbs cannot tell that a completion is there without taking it. So the wait
+ * is by the clock: it shrinks with each cycle, and doubles when it fell short.
+ */
+static void give_head_start(struct traffic *t)
+{
+	uint64_t start = now_ns();
+
+	t->head_start_ns -= t->head_start_ns / 8;
+	if (t->head_start_ns < LEAST_HEAD_START_NS)
+		t->head_start_ns = LEAST_HEAD_START_NS;
+	while (now_ns() - start < t->head_start_ns)
+		sched_yield();
+}
+
+static int due(const struct traffic *t, const struct side *side)
+{
+	return t->requests / (side == &t->tx ? t->row.signal_every : 1);
+}
+
+/* Waits for what a poll phase has left on a running card. */
+static void catch_up(struct traffic *t, struct side *side, bool timed)
+{
+	uint64_t deadline = rig_now_ms() + PATIENCE_MS;
+
+	if (timed && side->polled < due(t, side)) {
+		t->late = true;
+		t->head_start_ns *= 2;
+	}
+	while (side->polled < due(t, side) && rig_now_ms() < deadline) {
+		int got = rig_poll(side->cq, false, due(t, side) - side->polled,
+				   side->wc + side->polled);
+
+		CHECK(t, got >= 0, "a poll failed");
+		side->polled += got;
+		sched_yield();
 	}
 }
 
@@ -250,7 +301,7 @@ void traffic_check(struct traffic *t, struct side *side)
 	int every = side == &t->tx ? t->row.signal_every : 1;
 	bool seen[MAX_REQUESTS] = { false };
 
-	CHECK(t, side->polled == t->requests / every,
+	CHECK(t, side->polled == due(t, side),
 	      "the wrong number of requests completed");
 	for (int i = 0; i < side->polled; i++) {
 		const struct ibv_wc *wc = &side->wc[i];
@@ -274,16 +325,26 @@ double traffic_cycle(struct traffic *t,
 	unsigned int phases = t->row.timed | POST_SEND | POLL_SEND;
 	double sum = 0;
 
+	t->late = false;
 	if (t->row.op != WRITE && t->row.op != READ && !t->row.failing)
 		phases |= POST_RECV | POLL_RECV;
 	for (enum phase phase = EMPTY_POLL; phase <= POLL_RECV; phase <<= 1) {
+		struct side *side = phase == POLL_SEND ? &t->tx : &t->rx;
+
 		if (!(phases & phase))
 			continue;
-		if (phase == POLL_SEND)
+		if (phase == POLL_SEND && !t->running)
 			traffic_step(t);
+		else if (phase == POLL_SEND && t->row.timed >= POLL_SEND)
+			give_head_start(t);
 		sum += run(t, phase);
-		if (phase >= POLL_SEND)
-			traffic_check(t, phase == POLL_SEND ? &t->tx : &t->rx);
+		if (phase < POLL_SEND)
+			continue;
+		if (t->running)
+			catch_up(t, side, t->row.timed & phase);
+		traffic_check(t, side);
 	}
+	if (t->running)
+		check_delivery(t);
 	return sum;
 }

@@ -41,10 +41,17 @@ struct traffic {
 	struct ibv_comp_channel *channel;
 	uint64_t cycles, overtakes;
 	int64_t counted_before;
+
+	/* For a card that runs by itself. */
+	bool running;
+	bool late; /* a timed poll of this cycle came before the card was done
+		    */
+	uint64_t head_start_ns; /* what the card gets before a timed poll */
 };
 
 /* traffic.c: set-up and checks. A check that fails ends the process. */
-struct traffic *traffic_open(const struct row *row, struct rig_card *card);
+struct traffic *traffic_open(const struct row *row, struct rig_card *card,
+			     bool running);
 void traffic_close(struct traffic *t);
 /* The verbs must be @library's, with none of the simulator's hooks between. */
 void traffic_check_provider(const struct traffic *t, const char *library);

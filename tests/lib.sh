@@ -145,6 +145,13 @@ assert_counter() {
 	test "$value" "$3" "$4" || fail "$1: $2 is $value, which is not $3 $4"
 }
 
+# providers_loaded FILE...: names each libefa in the output of LD_DEBUG=libs, as
+# --stats would.
+providers_loaded() {
+	sed -n 's/.*calling init: \(.*\/libefa[.-][^/]*\)$/\1/p' "$@" |
+		sort -u | xargs -d '\n' realpath | sed 's/^/provider /'
+}
+
 # assert_provider NAME: $PROVIDER drove its cards, and no other.
 assert_provider() {
 	local expected=$EFA_BUILD/lib/libefa.so.1 seen

@@ -235,7 +235,7 @@ const struct scenario scenarios[] = {
 	SCENARIO(arming_without_a_channel, STOCK_65),
 	SCENARIO(consumed_count_reaches_the_card, VARIANTS | STOCK_65),
 	SCENARIO(polls_that_ask_for_nothing, VARIANTS),
-	SCENARIO(interfaces_can_be_mixed, 0, GENERATIONS),
+	SCENARIO(interfaces_can_be_mixed, ON_CARD, GENERATIONS),
 	SCENARIO(creation_rounds_up_and_spares_its_input, IDLE | STOCK_65),
 	SCENARIO(creation_refuses_what_the_card_lacks, IDLE | STOCK_65),
 	SCENARIO(absurd_depths, IDLE | OURS_ONLY),

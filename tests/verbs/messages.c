@@ -41,8 +41,12 @@ static struct ibv_wc deliver(struct rig_wr wr, uint32_t length)
 
 static void every_size(void)
 {
-	static const uint32_t sizes[] = { 0, 1, 63, 64, 4096, 4097, MTU };
+	uint32_t sizes[] = { 0, 1, 63, 64, 4096, 4097, MTU };
+	struct ibv_port_attr port;
 
+	assert_int_equal(ibv_query_port(the_card()->context, 1, &port), 0);
+	if (on_card)
+		sizes[RIG_COUNT(sizes) - 1] = port.max_msg_sz;
 	for (int ud = 0; ud < 2; ud++) {
 		PAIR(.ud = ud);
 		for (size_t i = 0; i < RIG_COUNT(sizes); i++)
@@ -269,18 +273,18 @@ static void between_hosts(void)
 }
 
 const struct scenario scenarios[] = {
-	SCENARIO(every_size, VARIANTS, GENERATIONS),
-	SCENARIO(immediate_data, VARIANTS, GENERATIONS),
-	SCENARIO(inline_data, VARIANTS, GENERATIONS),
-	SCENARIO(wide_inline_data, VARIANTS | STOCK_65, NEWEST),
+	SCENARIO(every_size, VARIANTS | ON_CARD, GENERATIONS),
+	SCENARIO(immediate_data, VARIANTS | ON_CARD, GENERATIONS),
+	SCENARIO(inline_data, VARIANTS | ON_CARD, GENERATIONS),
+	SCENARIO(wide_inline_data, VARIANTS | STOCK_65 | IF_WIDE, NEWEST),
 	SCENARIO(inline_data_is_copied_at_once, VARIANTS),
-	SCENARIO(gather_and_scatter, VARIANTS, GENERATIONS),
+	SCENARIO(gather_and_scatter, VARIANTS | IF_SCATTER, GENERATIONS),
 	SCENARIO(receive_buffers_past_64k, STOCK_65),
 	SCENARIO(receive_without_sge, VARIANTS),
-	SCENARIO(every_field_is_written, 0),
+	SCENARIO(every_field_is_written, ON_CARD),
 	SCENARIO(sender_is_identified, 0, "--devices 2"),
-	SCENARIO(sig_all_needs_no_flag, VARIANTS),
-	SCENARIO(separate_cqs, VARIANTS, GENERATIONS),
+	SCENARIO(sig_all_needs_no_flag, VARIANTS | ON_CARD),
+	SCENARIO(separate_cqs, VARIANTS | ON_CARD, GENERATIONS),
 	SCENARIO(between_hosts, 0, GENERATIONS, echo_peer),
 	SCENARIOS_END,
 };

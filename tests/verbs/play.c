@@ -11,7 +11,7 @@ enum {
 	PATIENCE_S = 100
 };
 
-bool on_stock;
+bool on_stock, on_card;
 struct rig_ep_attr variant;
 struct rig_ep *tx, *rx;
 
@@ -141,7 +141,7 @@ static void play_variants(void **state)
 	const struct scenario *scenario = *state;
 	int variants = 1;
 
-	assert_non_null(efasim_counter);
+	assert_true(on_card || efasim_counter);
 	if (scenario->flags & VARIANTS)
 		variants = on_stock && RELEASE < 65 ? 2 : 4;
 	for (int i = 0; i < variants; i++) {
@@ -149,11 +149,14 @@ static void play_variants(void **state)
 		printf("extended %d, lockless %d\n", variant.extended,
 		       variant.lockless);
 		scenario->run();
-		efasim_tap(NULL, NULL);
+		if (!on_card)
+			efasim_tap(NULL, NULL);
 		close_fixtures();
-		efasim_start();
+		if (!on_card)
+			efasim_start();
 	}
-	assert_int_equal(efasim_counter("misuse"), expected_misuse);
+	if (!on_card)
+		assert_int_equal(efasim_counter("misuse"), expected_misuse);
 	puts(TOLD_PASSED);
 }
 
@@ -167,6 +170,7 @@ int play(const struct scenario *scenario, bool as_peer)
 	if (as_peer)
 		part.run = scenario->peer;
 	setlinebuf(stdout);
-	alarm(PATIENCE_S);
+	/* On a card, the caller sets the limit. */
+	alarm(on_card ? 0 : PATIENCE_S);
 	return cmocka_run_group_tests(test, NULL, NULL);
 }

@@ -3,6 +3,9 @@
  * Starts each scenario under efasim, and judges what it left behind.
  *
  * usage: PROGRAM ours|stock COUNT [SCENARIO]
+ *
+ * For tests/card, "PROGRAM list" names the scenarios that suit a real card, and
+ * "PROGRAM ours|stock card SCENARIO" plays one, with no simulator.
  */
 #include <fcntl.h>
 #include <limits.h>
@@ -240,7 +243,42 @@ static bool applies(const struct scenario *scenario)
 {
 	unsigned int barred = OURS_ONLY | (RELEASE < 65 ? STOCK_65 : 0);
 
+	if (on_card && !(scenario->flags & ON_CARD))
+		return false;
 	return !on_stock || !(scenario->flags & barred);
+}
+
+static bool has(const struct scenario *scenario, unsigned int flags)
+{
+	return (scenario->flags & flags) == flags;
+}
+
+/* A line for each: its name, then what it needs, as card_features says it. */
+static void list_for_card(void)
+{
+	static const struct {
+		unsigned int flags;
+		const char *word;
+	} needs[] = {
+		{ OURS_ONLY, "ours" },
+		{ STOCK_65, "recent" },
+		{ IF_READ, "read" },
+		{ IF_WRITE, "write" },
+		{ IF_EVENTS, "events" },
+		{ IF_WIDE, "wide" },
+		{ IF_UNSOLICITED, "unsolicited" },
+		{ IF_SCATTER, "scatter" },
+	};
+
+	for (const struct scenario *s = scenarios; s->name; s++) {
+		if (!has(s, ON_CARD))
+			continue;
+		printf("%s", s->name);
+		for (size_t i = 0; i < RIG_COUNT(needs); i++)
+			if (has(s, needs[i].flags))
+				printf(" %s", needs[i].word);
+		printf("\n");
+	}
 }
 
 int main(int argc, char **argv)
@@ -248,6 +286,10 @@ int main(int argc, char **argv)
 	struct CMUnitTest tests[MAX_SCENARIOS] = { 0 };
 	int count = 0;
 
+	if (argc == 2 && !strcmp(argv[1], "list")) {
+		list_for_card();
+		return 0;
+	}
 	if (argc < 3 || argc > 4) {
 		fprintf(stderr, "usage: %s ours|stock COUNT [SCENARIO]\n",
 			argv[0]);
@@ -256,11 +298,13 @@ int main(int argc, char **argv)
 	program = argv[0];
 	provider = argv[1];
 	on_stock = !strcmp(provider, "stock");
+	on_card = !strcmp(argv[2], "card");
 
 	for (const struct scenario *s = scenarios; s->name; s++) {
 		if (!applies(s) || (argc == 4 && strcmp(argv[3], s->name)))
 			continue;
-		if (!strcmp(argv[2], "play") || !strcmp(argv[2], "peer"))
+		if (on_card || !strcmp(argv[2], "play") ||
+		    !strcmp(argv[2], "peer"))
 			return play(s, !strcmp(argv[2], "peer"));
 		RIG_MUST(count < MAX_SCENARIOS);
 		tests[count++] = (struct CMUnitTest){

@@ -3,6 +3,9 @@
  * A test program is a table of scenarios. Each runs in a process of its own,
  * on a simulated host of its own, under --check. It passes only if the wanted
  * provider drove the card, traffic crossed it, and the card had no complaint.
+ *
+ * tests/card also runs those marked ON_CARD on a machine's own card. They must
+ * call nothing of efasim.h, and not expect the card to be done at any moment.
  */
 #ifndef SCENARIO_H
 #define SCENARIO_H
@@ -28,6 +31,14 @@ enum scenario_flags {
 	VARIANTS = 1 << 2, /* both interfaces, each with and without locks */
 	IDLE = 1 << 3, /* sends nothing */
 	SEEDED = 1 << 4, /* its outcomes are equal only under equal options */
+	ON_CARD = 1 << 5,
+	/* The same, if the card has that feature */
+	IF_READ = ON_CARD | 1 << 6,
+	IF_WRITE = ON_CARD | 1 << 7,
+	IF_EVENTS = ON_CARD | 1 << 8,
+	IF_WIDE = ON_CARD | 1 << 9,
+	IF_UNSOLICITED = ON_CARD | 1 << 10,
+	IF_SCATTER = ON_CARD | 1 << 11,
 };
 
 struct scenario {
@@ -60,6 +71,8 @@ extern const struct scenario scenarios[];
 int play(const struct scenario *scenario, bool as_peer);
 
 extern bool on_stock;
+/* The card is the machine's own, and runs by itself. */
+extern bool on_card;
 /* Where the providers differ on purpose. */
 #define DIFFER(ours, stock) (on_stock ? (stock) : (ours))
 /* The stock provider must now die of @signal; SPINS if it loops for ever. */

@@ -8,8 +8,15 @@
 enum {
 	SLOTS = 1024,
 	BURST = 16,
-	PATIENCE_MS = 20000
+	PATIENCE_MS = 20000,
+	SETTLE_US = 2000,
 };
+
+static void step(void)
+{
+	if (!on_card)
+		efasim_step();
+}
 
 int try_post(struct rig_ep *ep, struct rig_wr wr)
 {
@@ -61,7 +68,6 @@ void pass_messages(struct rig_ep *from, struct rig_ep *to, int count)
 
 		post_recvs(to, 2000000 + done, burst);
 		post_sends(from, 1000000 + done, burst);
-		efasim_step();
 		expect_all(from, 1000000 + done, burst, EFA_IO_OK);
 		expect_all(to, 2000000 + done, burst, EFA_IO_OK);
 	}
@@ -125,7 +131,9 @@ void *take_event(struct rig_ep *ep)
 
 int poll_now(struct rig_ep *ep, int count, struct ibv_wc *wc)
 {
-	efasim_step();
+	if (on_card)
+		usleep(SETTLE_US);
+	step();
 	return rig_poll(ep->cq, ep->attr.extended, count, wc);
 }
 
@@ -149,7 +157,7 @@ struct ibv_wc expect(struct rig_ep *ep, uint64_t id, unsigned int status)
 {
 	struct ibv_wc wc = { 0 };
 
-	efasim_step();
+	step();
 	rig_wait(ep, 1, &wc);
 	assert_int_equal(wc.wr_id, id);
 	check_status(&wc, status);
@@ -163,7 +171,7 @@ bool expect_all(struct rig_ep *ep, uint64_t first, int count,
 	struct ibv_wc wc[RIG_MAX_LIST];
 
 	assert_in_range(count, 1, RIG_MAX_LIST);
-	efasim_step();
+	step();
 	rig_wait(ep, count, wc);
 	for (int i = 0; i < count; i++) {
 		check_status(&wc[i], status);

@@ -386,8 +386,9 @@ static void no_wake_up_is_lost(void)
 }
 
 const struct scenario scenarios[] = {
-	SCENARIO(two_posters_and_two_pollers, OURS_ONLY, GENERATIONS),
-	SCENARIO(two_posters_of_unsignalled_requests, OURS_ONLY, GENERATIONS),
+	SCENARIO(two_posters_and_two_pollers, OURS_ONLY | IF_READ, GENERATIONS),
+	SCENARIO(two_posters_of_unsignalled_requests, OURS_ONLY | IF_READ,
+		 GENERATIONS),
 	SCENARIO(each_batch_gets_its_own_result, OURS_ONLY),
 	SCENARIO(poll_inside_an_open_batch, 0),
 	SCENARIO(post_inside_an_open_poll, VARIANTS),
@@ -396,6 +397,6 @@ const struct scenario scenarios[] = {
 	SCENARIO(destroy_against_nested_polls, STOCK_65),
 	SCENARIO(cq_flags_count_only_under_their_mask_bit, STOCK_65),
 	SCENARIO(arming_never_takes_the_count_back, OURS_ONLY),
-	SCENARIO(no_wake_up_is_lost, 0),
+	SCENARIO(no_wake_up_is_lost, IF_READ | IF_EVENTS),
 	SCENARIOS_END,
 };

@@ -12,10 +12,9 @@ HOST_TIMEOUT=500
 # function, names each libefa that gets loaded there, for assert_provider.
 naming_provider() {
 	LD_DEBUG=libs LD_DEBUG_OUTPUT=/run/efasim/loaded "$@"
-	sed -n 's/.*calling init: \(.*\/libefa[^/]*\)$/\1/p' /run/efasim/loaded.* |
-		sort -u | xargs -d '\n' realpath | sed 's/^/provider /' >&2
+	providers_loaded /run/efasim/loaded.* >&2
 }
-export -f naming_provider
+export -f naming_provider providers_loaded
 # shellcheck disable=SC2034 # The tests use it.
 NAMING_PROVIDER=(bash -ec 'naming_provider "$@"' guest)
 

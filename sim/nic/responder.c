@@ -179,6 +179,12 @@ static uint8_t serve_packet(void *arg, const struct packet *packet,
 	struct nic *nic = arg;
 	enum verdict verdict = earlier_failure(nic, packet);
 
+	/*
+	 * A reply proves that what it answers has arrived, and libfabric frees
+	 * the buffers on that. Their sends must be checked before it sees one.
+	 */
+	if (nic->config->check)
+		transport_collect(nic);
 	ah_note_heard(nic, packet->src_gid);
 	count(nic, NIC_STAT_rx_pkts, wire_packets(nic, packet->length));
 	if (packet->op != EFA_IO_RDMA_READ)

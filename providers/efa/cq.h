@@ -53,7 +53,11 @@ struct efa_hw_cq {
 	/* Under the CQ's lock */
 	uint32_t *doorbell; /* or NULL */
 	uint32_t consumed, reported; /* over all its rings */
-	uint32_t armed_at;
+	/* With further ones, counts of its entries; see event.c. */
+	uint32_t fires_at; /* how many the last arming surely answers to */
+	uint32_t announced; /* how many its events have stood for */
+	bool is_noted; /* not if the main one was last armed while alone */
+	bool was_waiting; /* at that arming, some were still to be polled */
 	/* A CQ with no further ones changes these two without it. */
 	atomic_uint events;
 	atomic_bool armed;
@@ -199,6 +203,8 @@ void efa_rings_free(struct efa_cq *cq, struct efa_hw_cq *hw);
 int efa_cq_place(struct efa_cq *cq, struct efa_wq *wq);
 int efa_cq_attach(struct efa_cq *cq, struct efa_wq *wq, uint32_t sub_cq,
 		  uint32_t qp_num, enum efa_io_queue type);
+/* Where the card will write next. The CQ must be entered. */
+uint64_t efa_ring_end(const struct efa_ring *ring);
 /* For each entry without an owner, as it is consumed. */
 void efa_ring_skip(struct efa_ring *ring, uint64_t head);
 /* Disowns the entries that @wq has in its ring. The CQ must be entered. */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A CQ's doorbell: telling the card what was consumed, and arming for events.
- */
+/* A CQ's doorbell: reporting what was consumed, and arming for events. */
 #include "cq.h"
 
 static void ring_doorbell(struct efa_hw_cq *hw, uint32_t arm)
@@ -22,10 +21,30 @@ void efa_cq_report(struct efa_cq *cq)
 			ring_doorbell(hw, 0);
 }
 
-static void arm(struct efa_hw_cq *hw)
+static uint32_t produced(struct efa_cq *cq, const struct efa_hw_cq *hw)
 {
-	if (!efa_load(&hw->armed))
-		hw->armed_at = hw->consumed;
+	uint32_t count = hw->consumed;
+
+	for (uint32_t i = 0; i < efa_cq_context(cq)->sub_cqs; i++)
+		count += efa_ring_end(&hw->rings[i]) -
+			 efa_load(&hw->rings[i].consumed);
+	return count;
+}
+
+static void note_arming(struct efa_cq *cq, struct efa_hw_cq *hw)
+{
+	uint32_t count = produced(cq, hw);
+
+	hw->is_noted = true;
+	hw->was_waiting = count != hw->consumed;
+	hw->fires_at =
+		hw->was_waiting && count != hw->announced ? count : count + 1;
+}
+
+static void arm(struct efa_cq *cq, struct efa_hw_cq *hw)
+{
+	if (unlikely(efa_load(&cq->main.next)) && !efa_load(&hw->armed))
+		note_arming(cq, hw);
 	efa_store(&hw->armed, true);
 	if (hw->doorbell)
 		ring_doorbell(hw, EFA_IO_CQ_DB_ARM);
@@ -36,7 +55,7 @@ void efa_cq_arm_like_main(struct efa_cq *cq, struct efa_hw_cq *hw)
 {
 	if (efa_load(&cq->main.armed) && !efa_load(&hw->armed) &&
 	    !efa_load(&hw->events))
-		arm(hw);
+		arm(cq, hw);
 }
 
 static int efa_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
@@ -55,39 +74,42 @@ static int efa_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 			"only a CQ with a completion channel, and not in external memory, can be armed");
 	entered = efa_cq_enter(cq);
 	efa_for_each_hw_cq(hw, cq)
-		arm(hw);
+		arm(cq, hw);
 	efa_cq_leave(cq, entered);
 	return 0;
 }
 
-static bool has_fired(struct efa_cq *cq, const struct efa_hw_cq *hw)
+/*
+ * Each arming carries the count of its hardware CQ's events, but an event does
+ * not say which raised it. Any that has an entry with no event yet owes one, so
+ * the counts come right whichever of them is credited first. Failing that, the
+ * card must have announced a waiting entry again.
+ */
+static struct efa_hw_cq *find_source(struct efa_cq *cq)
 {
-	uint64_t head;
+	struct efa_hw_cq *hw, *likeliest = &cq->main;
 
-	if (!efa_load(&hw->armed))
-		return false;
-	for (uint32_t i = 0; i < efa_cq_context(cq)->sub_cqs; i++)
-		if (efa_ring_peek(&hw->rings[i],
-				  efa_load(&hw->rings[i].consumed), &head))
-			return true;
-	return hw->consumed != hw->armed_at;
+	efa_for_each_hw_cq(hw, cq) {
+		if (!efa_load(&hw->armed))
+			continue;
+		if ((int32_t)(produced(cq, hw) - hw->fires_at) >= 0 &&
+		    hw->is_noted) {
+			hw->announced = hw->fires_at;
+			return hw;
+		}
+		if (hw->was_waiting)
+			likeliest = hw;
+	}
+	return likeliest;
 }
 
-/*
- * Each arming carries the count of its hardware CQ's events. An event does not
- * say which raised it, but any that has had an entry since it was armed owes
- * one, so the counts come right whichever of them is credited first.
- */
 static void efa_cq_event(struct ibv_cq *ibv)
 {
 	struct efa_cq *cq = to_efa_cq(ibv);
-	struct efa_hw_cq *hw = efa_load_acquire(&cq->main.next);
-	bool entered = hw && efa_cq_enter(cq);
+	bool several = efa_load_acquire(&cq->main.next);
+	bool entered = several && efa_cq_enter(cq);
+	struct efa_hw_cq *hw = several ? find_source(cq) : &cq->main;
 
-	while (hw && !has_fired(cq, hw))
-		hw = efa_load(&hw->next);
-	if (!hw)
-		hw = &cq->main;
 	efa_store(&hw->armed, false);
 	atomic_fetch_add_explicit(&hw->events, 1, memory_order_relaxed);
 	efa_cq_leave(cq, entered);

@@ -184,8 +184,7 @@ int efa_cq_place(struct efa_cq *cq, struct efa_wq *wq)
 	return err;
 }
 
-/* Where the card will write next. The CQ must be entered. */
-static uint64_t ring_end(const struct efa_ring *ring)
+uint64_t efa_ring_end(const struct efa_ring *ring)
 {
 	uint64_t start = efa_load(&ring->consumed), end = start, head;
 
@@ -199,7 +198,7 @@ static void mark_end(struct efa_cq *cq, struct efa_ring *ring)
 {
 	bool entered = efa_cq_enter(cq);
 
-	efa_store(&ring->stale_until, ring_end(ring));
+	efa_store(&ring->stale_until, efa_ring_end(ring));
 	efa_cq_leave(cq, entered);
 }
 
@@ -302,7 +301,7 @@ void efa_cq_restart(struct efa_cq *cq, struct efa_wq *wq)
 
 	wq->fast_tag = EFA_NO_TAG;
 	wq->withheld = 0;
-	wq->birth = ring_end(ring);
+	wq->birth = efa_ring_end(ring);
 	efa_store(&ring->stale_until, wq->birth);
 	drop_stale(cq, ring);
 	if (!cq->has_hidden || efa_load(&cq->exposed) ||

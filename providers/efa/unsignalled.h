@@ -9,7 +9,7 @@
  * buffers. When no group is left, requests go untracked again.
  *
  * One entry of the ring may thus release several completions. It stays in the
- * ring until the last has gone, so that polling and arming see work to do.
+ * ring until the last has gone, so that polling sees work to do.
  */
 #ifndef EFA_UNSIGNALLED_H
 #define EFA_UNSIGNALLED_H

@@ -75,6 +75,7 @@ struct nic_cq {
 	_Atomic uint32_t pollers; /* no lock */
 	uint32_t users;
 	uint32_t events;
+	uint64_t announced; /* produced, at the latest event */
 	uint16_t cqn;
 	uint16_t next_sub_cq;
 	bool armed, overflowed;

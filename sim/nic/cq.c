@@ -110,6 +110,7 @@ static void raise_event(struct nic_cq *cq)
 
 	set_armed(cq, false);
 	cq->events++;
+	cq->announced = cq->produced;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	cq->nic->callbacks.cq_event(cq->attr.cookie, cq->cqn);
 	pthread_setcancelstate(cancel_state, NULL);
@@ -172,7 +173,8 @@ void cq_scan_doorbells(struct nic *nic)
 		/* An event that the program has yet to read answers it. */
 		if ((doorbell ^ cq->events << EFA_IO_CQ_DB_SN_SHIFT) & sn_bits)
 			continue;
-		if (unconsumed(cq, doorbell))
+		/* An entry that has had its event gets no second one. */
+		if (unconsumed(cq, doorbell) && cq->produced != cq->announced)
 			raise_event(cq);
 		else
 			set_armed(cq, true);

@@ -28,6 +28,22 @@ static void one_event_for_each_arming(void)
 	}
 }
 
+/* perftest waits for an event, arms, and only then polls. */
+static void no_second_event_for_one_entry(void)
+{
+	open_pair(ATTR(), ATTR(.channel = open_channel()));
+	post_recvs(rx, 0, 4);
+	assert_int_equal(ibv_req_notify_cq(cq_of(rx), 0), 0);
+	for (uint64_t id = 0; id < 4; id++) {
+		post_send(tx, id, 8);
+		expect(tx, id, EFA_IO_OK);
+		take_event(rx);
+		assert_int_equal(ibv_req_notify_cq(cq_of(rx), 0), 0);
+		assert_false(event_pending(rx));
+		expect(rx, id, EFA_IO_OK);
+	}
+}
+
 static void polling_does_not_disarm(void)
 {
 	open_pair(ATTR(), ATTR(.channel = open_channel()));
@@ -228,6 +244,7 @@ static void cq_in_a_dmabuf(void)
 
 const struct scenario scenarios[] = {
 	SCENARIO(one_event_for_each_arming, VARIANTS, GENERATIONS),
+	SCENARIO(no_second_event_for_one_entry, VARIANTS),
 	SCENARIO(polling_does_not_disarm, VARIANTS),
 	SCENARIO(arming_inside_an_open_poll, VARIANTS),
 	SCENARIO(direct_cq_keeps_context_and_channel, 0),

@@ -380,6 +380,24 @@ static void sleeper_is_woken_by_any_ring(void)
 }
 
 /* The caller arms first and makes the QP later. */
+/* An entry that has had its event must not be credited with another ring's. */
+static void events_while_another_ring_is_unpolled(void)
+{
+	open_pair(ATTR(.channel = open_channel(), .cq_depth = 64), ATTR());
+	post_recvs(rx, 0, 1);
+	post_recvs(tx, 0, 8);
+	assert_int_equal(ibv_req_notify_cq(cq_of(tx), 0), 0);
+	post_send(tx, 100, 8);
+	expect(rx, 0, EFA_IO_OK);
+	take_event(tx);
+	for (uint64_t id = 0; id < 8; id++) {
+		assert_int_equal(ibv_req_notify_cq(cq_of(tx), 0), 0);
+		post_send(rx, id, 8);
+		expect(rx, id, EFA_IO_OK);
+		take_event(tx);
+	}
+}
+
 static void arming_covers_a_later_qp(void)
 {
 	struct rig_ep *owner = ENDPOINT(.channel = open_channel(),
@@ -439,6 +457,7 @@ const struct scenario scenarios[] = {
 	SCENARIO(polling_frees_a_queue_that_signals_nothing, OURS),
 	SCENARIO(sleeper_is_woken, OURS, GENERATIONS),
 	SCENARIO(sleeper_is_woken_by_any_ring, OURS | IF_EVENTS, GENERATIONS),
+	SCENARIO(events_while_another_ring_is_unpolled, OURS, GENERATIONS),
 	SCENARIO(arming_covers_a_later_qp, OURS | IF_EVENTS),
 	SCENARIO(exposed_cq_that_is_too_small, OURS_ONLY),
 	SCENARIO(cq_with_a_second_ring_cannot_be_exposed, STOCK_65),

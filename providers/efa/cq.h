@@ -53,12 +53,12 @@ struct efa_hw_cq {
 	/* Under the CQ's lock */
 	uint32_t *doorbell; /* or NULL */
 	uint32_t consumed, reported; /* over all its rings */
-	/* With further ones, counts of its entries; see event.c. */
-	uint32_t fires_at; /* how many the last arming surely answers to */
-	uint32_t announced; /* how many its events have stood for */
-	bool is_noted; /* not if the main one was last armed while alone */
-	bool was_waiting; /* at that arming, some were still to be polled */
-	/* A CQ with no further ones changes these two without it. */
+	bool was_waiting; /* at the last arming, entries were still to be polled
+			   */
+	/* A CQ with no further ones takes in an event without it. */
+	atomic_uint
+		fires_at; /* the count of entries that the arming answers to */
+	atomic_uint announced; /* the count that its events have stood for */
 	atomic_uint events;
 	atomic_bool armed;
 

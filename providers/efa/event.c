@@ -35,15 +35,15 @@ static void note_arming(struct efa_cq *cq, struct efa_hw_cq *hw)
 {
 	uint32_t count = produced(cq, hw);
 
-	hw->is_noted = true;
 	hw->was_waiting = count != hw->consumed;
-	hw->fires_at =
-		hw->was_waiting && count != hw->announced ? count : count + 1;
+	if (!hw->was_waiting || count == efa_load(&hw->announced))
+		count++;
+	efa_store(&hw->fires_at, count);
 }
 
 static void arm(struct efa_cq *cq, struct efa_hw_cq *hw)
 {
-	if (unlikely(efa_load(&cq->main.next)) && !efa_load(&hw->armed))
+	if (!efa_load(&hw->armed))
 		note_arming(cq, hw);
 	efa_store(&hw->armed, true);
 	if (hw->doorbell)
@@ -92,11 +92,8 @@ static struct efa_hw_cq *find_source(struct efa_cq *cq)
 	efa_for_each_hw_cq(hw, cq) {
 		if (!efa_load(&hw->armed))
 			continue;
-		if ((int32_t)(produced(cq, hw) - hw->fires_at) >= 0 &&
-		    hw->is_noted) {
-			hw->announced = hw->fires_at;
+		if ((int32_t)(produced(cq, hw) - efa_load(&hw->fires_at)) >= 0)
 			return hw;
-		}
 		if (hw->was_waiting)
 			likeliest = hw;
 	}
@@ -110,6 +107,7 @@ static void efa_cq_event(struct ibv_cq *ibv)
 	bool entered = several && efa_cq_enter(cq);
 	struct efa_hw_cq *hw = several ? find_source(cq) : &cq->main;
 
+	efa_store(&hw->announced, efa_load(&hw->fires_at));
 	efa_store(&hw->armed, false);
 	atomic_fetch_add_explicit(&hw->events, 1, memory_order_relaxed);
 	efa_cq_leave(cq, entered);

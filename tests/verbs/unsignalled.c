@@ -379,7 +379,6 @@ static void sleeper_is_woken_by_any_ring(void)
 	}
 }
 
-/* The caller arms first and makes the QP later. */
 /* An entry that has had its event must not be credited with another ring's. */
 static void events_while_another_ring_is_unpolled(void)
 {
@@ -398,6 +397,29 @@ static void events_while_another_ring_is_unpolled(void)
 	}
 }
 
+/* The same, if that entry had its event while the CQ had only one ring. */
+static void events_after_an_unpolled_cq_grows(void)
+{
+	struct rig_ep *late;
+
+	open_pair(
+		ATTR(.channel = open_channel(), .cq_depth = 2, .sig_all = true),
+		ATTR());
+	post_recvs(rx, 0, 8);
+	late = tx;
+	for (uint64_t id = 0; id < 8; id++) {
+		if (id == 1) {
+			late = ENDPOINT(.cq = tx->cq);
+			rig_ep_connect(late, rig_ep_address(rx));
+		}
+		assert_int_equal(ibv_req_notify_cq(cq_of(tx), 0), 0);
+		post_send(late, id, 8);
+		expect(rx, id, EFA_IO_OK);
+		take_event(tx);
+	}
+}
+
+/* The caller arms first and makes the QP later. */
 static void arming_covers_a_later_qp(void)
 {
 	struct rig_ep *owner = ENDPOINT(.channel = open_channel(),
@@ -458,6 +480,7 @@ const struct scenario scenarios[] = {
 	SCENARIO(sleeper_is_woken, OURS, GENERATIONS),
 	SCENARIO(sleeper_is_woken_by_any_ring, OURS | IF_EVENTS, GENERATIONS),
 	SCENARIO(events_while_another_ring_is_unpolled, OURS, GENERATIONS),
+	SCENARIO(events_after_an_unpolled_cq_grows, OURS, GENERATIONS),
 	SCENARIO(arming_covers_a_later_qp, OURS | IF_EVENTS),
 	SCENARIO(exposed_cq_that_is_too_small, OURS_ONLY),
 	SCENARIO(cq_with_a_second_ring_cannot_be_exposed, STOCK_65),

@@ -41,6 +41,15 @@ assert_output out '^\| 0xefa1 +\| +2 \| +4.00x \| +a/1/td \| +2.00x \|$'
 refused 'selects no row' bench headline --row nothing
 refused "no section 'tail'" bench tail
 refused 'needs every section' bench --docs headline
+refused 'only the headline section' bench --card own others
+SYSFS_PATH=$WORK refused 'no EFA card' bench --card own
+
+# This card is slower than the first wait for it, so trials must be repeated.
+run_host slow --fault delay=3ms -- "$EFA_SOURCE/bench/run" --build "$EFA_BUILD" \
+	--rounds 1 --card own --row ^poll_send/16/td
+assert_output slow.out "^\| poll_send/16/td +\|($number){5}$"
+# Each provider takes 4 turns, of 6 trials of 256 sends.
+assert_counter slow send_wrs -gt $((2 * 4 * 6 * 256))
 
 # datapath LIBRARY OPTION...
 datapath() {

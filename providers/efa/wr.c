@@ -28,6 +28,12 @@ static EFA_NOINLINE void fail(struct efa_qp *qp, enum efa_send_problem problem,
 		qp->sq.error = efa_send_refuse(qp, problem, asked);
 }
 
+/* With no arguments to shuffle, the setter keeps its own where they came. */
+static EFA_COLD void fail_lkey(struct efa_qp *qp)
+{
+	fail(qp, EFA_SEND_LKEY, 0);
+}
+
 EFA_INLINE void replace(uint64_t *word, uint64_t mask, uint64_t bits)
 {
 	*word = (*word & ~mask) | bits;
@@ -193,8 +199,9 @@ EFA_INLINE void set_gather(struct efa_qp *qp, size_t count,
 {
 	struct efa_staged *staged = qp->sq.staged;
 	uint32_t control = builder_control(staged);
-	bool rdma = control & W0_OP_MASK;
-	uint64_t *buf = staged->body + 2 * rdma;
+	/* 0 for a send, and 2 for a read or write, whose remote buffer is
+	 * first. */
+	size_t rdma = ((control >> EFA_W0_CTRL1_SHIFT) + 1) & 2;
 
 	if (unlikely(count > 1 && (rdma || count > qp->sq.max_sge)))
 		return fail(qp, rdma ? EFA_SEND_RDMA_SGES : EFA_SEND_SGES,
@@ -204,9 +211,9 @@ EFA_INLINE void set_gather(struct efa_qp *qp, size_t count,
 	staged->control = control | EFA_W0_LENGTH(count);
 	for (size_t i = 0; i < count; i++) {
 		if (unlikely(list[i].lkey > EFA_IO_LKEY_MASK))
-			return fail(qp, EFA_SEND_LKEY, 0);
-		efa_put_buf(buf + 2 * i, list[i].lkey, list[i].addr,
-			    list[i].length);
+			return fail_lkey(qp);
+		efa_put_buf(staged->body + rdma + 2 * i, list[i].lkey,
+			    list[i].addr, list[i].length);
 	}
 }
 

@@ -11,11 +11,13 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "nic/card.h"
 
 #define SHORTEST_NAP (20 * MICROSECOND)
-#define LONGEST_NAP (8 * MILLISECOND)
+#define LONGEST_NAP (16 * MILLISECOND)
 /* The thread's nap while the program drives the card, and how long that lasts
  */
 #define STANDBY_NAP MILLISECOND
@@ -264,11 +266,36 @@ static void thread_turn(struct nic *nic)
 				nap = thread_nap(nic);
 		}
 	}
+	/* Waking it from so short a nap costs the program more than it gains.
+	 */
+	if (nap == SHORTEST_NAP && !nic->armed_cqs && !nic->posts_are_seen)
+		port_attend(nic->port, nic->now + 2 * nap);
 	if (nic->now - nic->last_work > STANDBY_TIME)
 		trace_flush(nic);
 	card_unlock(nic, 0);
 	port_sleep(nic->port, PORT_THREAD, nap);
 	card_lock(nic);
+}
+
+/*
+ * From Linux 6.12, a thread that asks for short time slices gets the core as
+ * soon as it wakes. Older kernels ignore the field.
+ */
+static void ask_for_short_slices(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime, deadline, period;
+	} attr;
+
+	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) ||
+	    attr.policy != SCHED_OTHER)
+		return;
+	attr.runtime = 100 * MICROSECOND;
+	syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
 static void *run_thread(void *arg)
@@ -284,6 +311,7 @@ static void *run_thread(void *arg)
 		return NULL;
 	prctl(PR_SET_NAME, "efasim");
 	prctl(PR_SET_TIMERSLACK, 1);
+	ask_for_short_slices();
 	card_lock(nic);
 	while (!nic->closing)
 		thread_turn(nic);

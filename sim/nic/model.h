@@ -62,7 +62,6 @@ enum {
 	NIC_PCI_VENDOR = 0x1d0f,
 	NIC_FIRST_PCI_ID = 0xefa0,
 	NIC_LAST_PCI_ID = 0xefa4,
-	NIC_DEFAULT_PCI_ID = 0xefa1,
 };
 
 #define NIC_DEFAULT_MODEL "0xefa1"

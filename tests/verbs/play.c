@@ -8,7 +8,7 @@
 
 enum {
 	MAX_FIXTURES = 16,
-	PATIENCE_S = 100
+	PATIENCE_S = 280
 };
 
 bool on_stock, on_card;

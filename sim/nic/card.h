@@ -401,6 +401,8 @@ int progress_start(struct nic *nic);
 void progress_end(struct nic *nic); /* without the lock */
 /* Lets the card catch up with the doorbells, unless it is stopped. */
 void progress_drain(struct nic *nic);
+/* The same for a QP that is about to go, but it also waits out faults. */
+void progress_linger(struct nic *nic, const struct qp *qp);
 
 /* report.c. Its functions need no lock. */
 int report_open(struct nic *nic);

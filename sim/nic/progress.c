@@ -26,6 +26,7 @@
 #define ATTENTION (40 * MICROSECOND)
 /* How long requests wait for others to overtake them, unless a poll comes */
 #define LONGEST_HOLD MILLISECOND
+#define LONGEST_LINGER (200 * MILLISECOND)
 #define HOLD_PAUSE (100 * MILLISECOND)
 /* Empty polls this close together, for this long, are a program that waits. */
 #define SPIN_GAP (5 * MICROSECOND)
@@ -83,6 +84,35 @@ void progress_drain(struct nic *nic)
 {
 	if (!nic->stopped)
 		step(nic, false);
+}
+
+static bool has_unsent(const struct nic *nic, const struct qp *qp)
+{
+	const struct request *request;
+
+	TAILQ_FOREACH(request, &nic->requests, all_link)
+		if (request->qp == qp && !request->all_sent &&
+		    !request->rnr_retries)
+			return true;
+	return false;
+}
+
+/*
+ * Programs close a QP just after their last send, which a card has long sent by
+ * then. A delay or loss that was asked for must not turn that into a hang.
+ */
+void progress_linger(struct nic *nic, const struct qp *qp)
+{
+	uint64_t end = nic->now + LONGEST_LINGER;
+
+	progress_drain(nic);
+	while ((nic->faults.drop || nic->faults.delay_max) && !nic->stopped &&
+	       is_running(nic) && nic->now < end && has_unsent(nic, qp)) {
+		syscall(SYS_nanosleep,
+			&(struct timespec){ .tv_nsec = SHORTEST_NAP }, NULL);
+		nic->now = fabric_now();
+		progress_drain(nic);
+	}
 }
 
 bool nic_step(struct nic *nic, bool saw_every_doorbell)

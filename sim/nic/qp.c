@@ -290,7 +290,7 @@ static int destroy_qp(struct nic *nic, uint16_t qpn)
 
 	if (!qp)
 		return REFUSE(nic, EINVAL, "there is no QP %u", qpn);
-	progress_drain(nic);
+	progress_linger(nic, qp);
 	qp_destroy(nic, qp);
 	return 0;
 }

@@ -375,6 +375,19 @@ static void objects_left_at_exit_are_only_listed(void)
 
 #define SHORT_TIMEOUT "--set timeout_ms=100"
 
+/* MPICH closes its endpoint without waiting for its last small send. */
+static void delayed_send_outlives_its_qp(void)
+{
+	PAIR();
+	efasim_start();
+	post_recvs(rx, 0, 1);
+	assert_int_equal(efasim_fault("delay=20ms"), 0);
+	post_send(tx, 0, 8);
+	rig_ep_destroy_qp(tx);
+	expect(rx, 0, EFA_IO_OK);
+	assert_int_equal(rig_ep_create_qp(tx), 0);
+}
+
 const struct scenario scenarios[] = {
 	SCENARIO(ud_loses_packets, 0, "--fault drop=0.25"),
 	SCENARIO(
@@ -402,5 +415,6 @@ const struct scenario scenarios[] = {
 	SCENARIO(cq_overflow, 0),
 	SCENARIO(ud_buffer_without_room_for_the_header, 0),
 	SCENARIO(objects_left_at_exit_are_only_listed, IDLE),
+	SCENARIO(delayed_send_outlives_its_qp, 0),
 	SCENARIOS_END,
 };

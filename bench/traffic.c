@@ -267,9 +267,8 @@ static bool has_right_opcode(const struct traffic *t, bool is_send,
 						    IBV_WC_RECV);
 	if (op == WRITE || op == WRITE_IMM)
 		return opcode == IBV_WC_RDMA_WRITE;
-	/* Stock reports a read as a send. */
-	return opcode == IBV_WC_SEND ||
-	       (op == READ && opcode == IBV_WC_RDMA_READ);
+	/* A read completes as a send. */
+	return opcode == IBV_WC_SEND;
 }
 
 static void check_fields(const struct traffic *t, const struct side *side,

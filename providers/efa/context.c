@@ -180,6 +180,7 @@ static int learn_limits(struct efa_context *ctx, bool has_limits)
 	size_t size = has_limits ? sizeof(resp) : sizeof(resp.ibv_resp);
 	struct ibv_device_attr_ex attr;
 	const struct ibv_device_attr *orig = &attr.orig_attr;
+	uint32_t max_qp;
 	int err = ibv_cmd_query_device_any(&ctx->ibv.context, NULL, &attr,
 					   sizeof(attr), &resp.ibv_resp, &size);
 
@@ -203,12 +204,14 @@ static int learn_limits(struct efa_context *ctx, bool has_limits)
 		min_t(uint32_t, UINT16_MAX, reply->max_rq_sge ?: orig->max_sge);
 	ctx->max_rdma_sge = !!orig->max_sge_rd;
 	ctx->max_rdma_size = reply->max_rdma_size;
-	ctx->max_qp = min_t(uint32_t, orig->max_qp, UINT16_MAX + 1);
+	max_qp = min_t(uint32_t, orig->max_qp, UINT16_MAX + 1);
 	ctx->max_cqe = min_t(uint32_t, orig->max_cqe, MAX_CQ_DEPTH);
-	if (!ctx->max_sq_wr || !ctx->max_rq_wr || !ctx->max_qp || !ctx->max_cqe)
+	if (!ctx->max_sq_wr || !ctx->max_rq_wr || !max_qp || !ctx->max_cqe)
 		return efa_bad_reply(ctx, "limit of zero");
 	ctx->max_cqe = efa_pow2_below(ctx->max_cqe);
-	return 0;
+	ctx->queue_mask = 2 * efa_pow2_above(max_qp) - 1;
+	ctx->next_ids = calloc(ctx->queue_mask + 1, sizeof(*ctx->next_ids));
+	return ctx->next_ids ? 0 : ENOMEM;
 }
 
 static void efa_free_context(struct ibv_context *context)
@@ -218,6 +221,7 @@ static void efa_free_context(struct ibv_context *context)
 	efa_explain_repeats(ctx);
 	pthread_mutex_destroy(&ctx->rings_mutex);
 	verbs_uninit_context(&ctx->ibv);
+	free(ctx->next_ids);
 	free(ctx);
 }
 

@@ -12,10 +12,6 @@ enum {
 	CELLS
 };
 
-enum {
-	KNOWN_OPS = 2 * IBV_QP_ATTACH_COMP_CNTR_OP_REMOTE_RDMA_WRITE - 1,
-};
-
 struct efa_counter {
 	struct ibv_comp_cntr ibv;
 	_Atomic uint64_t *cells[CELLS]; /* NULL if the CPU cannot see it */
@@ -165,12 +161,6 @@ static int efa_attach_comp_cntr(struct ibv_qp *qp,
 	if (attr->comp_mask)
 		return efa_refuse(ctx, EOPNOTSUPP,
 				  "attaching a counter: comp_mask must be 0");
-	/* libibverbs would drop the other bits, and they would go uncounted. */
-	if (!check_comp_mask(attr->op_mask, KNOWN_OPS))
-		return efa_refuse(
-			ctx, EOPNOTSUPP,
-			"attaching a counter with op_mask %#x: the known operations are %#x",
-			attr->op_mask, KNOWN_OPS);
 	return efa_kernel_refused(
 		ctx, ibv_cmd_qp_attach_comp_cntr(qp, counter, attr),
 		"attach a counter (the QP must be in RESET or INIT, with none for those operations)");

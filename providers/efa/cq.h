@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * A completion queue is one hardware CQ, or more (see ring.c), and each of
- * those is one ring for each of the card's sub-CQs. The poller sees only a
- * circle of rings.
+ * A completion queue is one hardware CQ, which is one ring for each of the
+ * card's sub-CQs. The poller sees them as a circle.
  */
 #ifndef EFA_CQ_H
 #define EFA_CQ_H
@@ -23,59 +22,32 @@ enum {
 #define EFA_HEAD_TAG                                                  \
 	(EFA_HEAD_FLAGS(EFA_IO_CQE_QUEUE_MASK) | (uint64_t)UINT16_MAX \
 							 << EFA_HEAD_QP_SHIFT)
-/* Matches no completion. */
-#define EFA_NO_TAG UINT64_MAX
+/* Far from the tag of any completion. */
+#define EFA_NO_TAG (1ULL << 63)
 
 /* The queues that complete on one ring, by the low bits of their tags. */
 struct efa_wq_table {
-	struct efa_wq_table *older; /* a poller may still be looking at it */
+	struct efa_retired retired;
 	size_t mask;
 	struct efa_wq *_Atomic slots[]; /* never NULL */
 };
 
-/*
- * The CQ's lock guards consumed and stale_until, and the context's rings_mutex
- * guards table and next. All four are also read without them.
- */
+/* Both locks guard only the writers. */
 struct efa_ring {
 	uint8_t *entries;
-	_Atomic uint64_t consumed;
+	_Atomic uint64_t consumed; /* under the CQ's lock */
 	uint32_t mask;
 	uint32_t phase_factor; /* moves the lap's bit of a place to the phase */
+	struct efa_ring *next;
+	/* Under the context's rings_mutex */
 	struct efa_wq_table *_Atomic table;
-	struct efa_ring *_Atomic next;
-	struct efa_hw_cq *hw;
-	_Atomic uint64_t stale_until; /* where departed queues' entries end */
-	bool is_visible; /* to the CPU; if not, it polls as empty */
-};
-
-struct efa_hw_cq {
-	/* Under the CQ's lock */
-	uint32_t *doorbell; /* or NULL */
-	uint32_t consumed, reported; /* over all its rings */
-	bool was_waiting; /* at the last arming, entries were still to be polled
-			   */
-	/* A CQ with no further ones takes in an event without it. */
-	atomic_uint
-		fires_at; /* the count of entries that the arming answers to */
-	atomic_uint announced; /* the count that its events have stood for */
-	atomic_uint events;
-	atomic_bool armed;
-
-	/* Under rings_mutex */
-	struct efa_hw_cq *_Atomic next;
-	atomic_uint committed; /* entries that its queues could fill at once */
-	uint32_t hiders; /* send queues that may hide completions */
-
-	uint32_t depth, handle;
-	struct efa_ring *rings;
-	struct efa_mapping ring_map, doorbell_map;
+	uint64_t stale_until; /* departed queues' hidden entries end here */
 };
 
 /* A completion, out of the ring. Words as struct efa_io_cqe has them. */
 struct efa_completion {
 	uint64_t head;
-	uint64_t source; /* for a read, the length is where imm would be */
+	uint64_t source;
 	uint64_t extra[2];
 };
 
@@ -84,26 +56,29 @@ struct efa_cq {
 	struct efadv_cq dv;
 
 	struct efa_lock lock EFA_CACHE_ALIGNED;
-	/* Under lock. The first two are also read without it. */
+	/* Written under lock */
+	bool ran_dry; /* the open poll has returned ENOENT */
+	uint8_t opcode; /* of current, since everyone asks */
+	_Atomic uint32_t consumed; /* over all rings */
 	struct efa_ring *_Atomic ring; /* whose turn it is */
-	const void *_Atomic poller; /* the thread between start and end_poll */
 	struct efa_completion current;
-	enum ibv_wc_opcode opcode; /* of that, since everyone asks */
-	/* One hardware CQ, with a doorbell and no channel. Only ever cleared.
-	 */
-	atomic_bool plain;
-	struct efa_hw_cq main;
+	atomic_uint events; /* read so far, shifted as the doorbell has them */
+	uint32_t *doorbell; /* or NULL; constant */
 
-	/* Under rings_mutex */
-	uint32_t queues;
-	atomic_bool has_hidden; /* some queue, now or once, could hide
-				   completions */
-	atomic_bool exposed; /* the caller may be polling the ring itself */
+	/* Written under rings_mutex */
+	atomic_bool can_hide EFA_CACHE_ALIGNED; /* see efa_cq_check_room() */
+	uint64_t hiding_slots; /* of send queues that may hide completions */
+	uint64_t other_slots; /* of all its other queues */
+	struct efa_retired *retired;
 
-	bool external; /* the ring may be device memory */
-	uint8_t create_flags;
-	int comp_vector;
+	/* Constant */
+	uint32_t depth; /* of each ring; the caller knows only of ibv.cq.cqe */
+	bool external; /* the rings may be device memory, or out of reach */
+	bool with_sgid;
+	uint8_t *buffer; /* the rings, or NULL if the CPU cannot see them */
 	struct efa_pd *domain;
+	struct efa_mapping ring_map, doorbell_map;
+	struct efa_ring rings[] EFA_CACHE_ALIGNED;
 };
 
 static inline struct efa_cq *to_efa_cq(struct ibv_cq *cq)
@@ -116,8 +91,14 @@ static inline struct efa_context *efa_cq_context(struct efa_cq *cq)
 	return to_efa_context(cq->ibv.cq.context);
 }
 
-#define efa_for_each_hw_cq(hw, cq) \
-	for ((hw) = &(cq)->main; hw; (hw) = efa_load_acquire(&(hw)->next))
+EFA_INLINE void efa_cq_doorbell(struct efa_cq *cq, uint32_t arm)
+{
+	uint32_t count = efa_load(&cq->consumed) & EFA_IO_CQ_DB_COUNT_MASK;
+	uint32_t events = efa_load(&cq->events) &
+			  EFA_IO_CQ_DB_SN_MASK << EFA_IO_CQ_DB_SN_SHIFT;
+
+	mmio_write32(cq->doorbell, count | events | arm);
+}
 
 EFA_INLINE const void *efa_ring_entry(const struct efa_ring *ring,
 				      uint64_t position)
@@ -135,16 +116,10 @@ EFA_INLINE bool efa_ring_peek(const struct efa_ring *ring, uint64_t position,
 	       EFA_HEAD_FLAGS(EFA_IO_CQE_PHASE);
 }
 
-EFA_INLINE void efa_ring_consume_to(struct efa_ring *ring, uint64_t position,
-				    uint32_t count)
-{
-	efa_store(&ring->consumed, position);
-	ring->hw->consumed += count;
-}
-
 /*
- * One multiplication makes 66 times the QP number, plus 1 for a receive queue.
- * That is as unique in its low bits as twice the number would be.
+ * Multiplying by 66 moves the receive-queue bit from 26 up to 32, and makes the
+ * QP number, which starts there, even. So each queue gets its own index. An id
+ * in the low 16 bits of @tag is too small to change it.
  */
 EFA_INLINE size_t efa_table_index(size_t mask, uint64_t tag)
 {
@@ -161,60 +136,21 @@ EFA_INLINE struct efa_wq *efa_ring_lookup(const struct efa_ring *ring,
 		&table->slots[efa_table_index(table->mask, tag)]);
 }
 
-/* The queue of an entry, or NULL if that has been destroyed or reset since. */
-EFA_INLINE struct efa_wq *efa_ring_owner(const struct efa_ring *ring,
-					 uint64_t position, uint64_t head)
-{
-	struct efa_wq *wq = efa_ring_lookup(ring, head & EFA_HEAD_TAG);
-
-	return wq->tag == (head & EFA_HEAD_TAG) && position >= wq->birth ? wq :
-									   NULL;
-}
-
-/* Its address names the calling thread. */
-extern __thread char efa_thread __attribute__((tls_model("initial-exec")));
-
-/* For verbs that a thread may call inside its own open poll. */
-static inline bool efa_cq_enter(struct efa_cq *cq)
-{
-	if (!cq->lock.needed || efa_load(&cq->poller) == &efa_thread)
-		return false;
-	efa_lock(&cq->lock);
-	return true;
-}
-
-static inline void efa_cq_leave(struct efa_cq *cq, bool entered)
-{
-	if (entered)
-		efa_unlock(&cq->lock);
-}
-
-/* cq.c */
-/* Returns 0, or an errno; then @by_kernel says whether the card has no more. */
-int efa_cq_grow(struct efa_cq *cq, uint32_t depth, struct efa_hw_cq **hw,
-		bool *by_kernel);
-
 /* ring.c */
-int efa_rings_init(struct efa_cq *cq, struct efa_hw_cq *hw, uint8_t *entries);
-void efa_rings_link(struct efa_cq *cq, struct efa_hw_cq *hw);
-void efa_rings_unlink(struct efa_cq *cq, struct efa_hw_cq *hw);
-void efa_rings_free(struct efa_cq *cq, struct efa_hw_cq *hw);
-/* Chooses wq->hw for wq->share entries. It may clear wq->hides. */
-int efa_cq_place(struct efa_cq *cq, struct efa_wq *wq);
-int efa_cq_attach(struct efa_cq *cq, struct efa_wq *wq, uint32_t sub_cq,
-		  uint32_t qp_num, enum efa_io_queue type);
-/* Where the card will write next. The CQ must be entered. */
-uint64_t efa_ring_end(const struct efa_ring *ring);
-/* For each entry without an owner, as it is consumed. */
-void efa_ring_skip(struct efa_ring *ring, uint64_t head);
-/* Disowns the entries that @wq has in its ring. The CQ must be entered. */
-void efa_cq_restart(struct efa_cq *cq, struct efa_wq *wq);
-/* Undoes as much of placing and attaching as was done. */
-void efa_cq_detach(struct efa_cq *cq, struct efa_wq *wq);
-
-/* event.c. The CQ must be locked or entered. */
-void efa_cq_report(struct efa_cq *cq);
-void efa_cq_arm_like_main(struct efa_cq *cq, struct efa_hw_cq *hw);
+int efa_rings_init(struct efa_cq *cq);
+void efa_rings_free(struct efa_cq *cq);
+/* Lists @wq under its tag, in the place of any queue that had it before. */
+int efa_cq_attach(struct efa_cq *cq, struct efa_wq *wq, struct efa_ring *ring,
+		  uint64_t tag);
+/* Unlists @wq if it is listed, and frees it once no poll can be reading it. */
+void efa_cq_release(struct efa_cq *cq, struct efa_wq *wq);
+/* Notes that queues with so many slots have come, or if negative have gone. */
+void efa_cq_reserve(struct efa_cq *cq, int64_t hiding, int64_t others);
+/*
+ * Whether hidden completions are sure to fit: 0; ENOMEM, until the CQ has been
+ * polled; or EINVAL, with the depth that its queues can fill in @needed.
+ */
+int efa_cq_check_room(struct efa_cq *cq, uint64_t *needed);
 
 /* poll.c */
 void efa_poll_init(struct efa_cq *cq);

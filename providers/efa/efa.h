@@ -28,14 +28,13 @@ struct efa_context {
 	uint32_t max_sq_wr, max_rq_wr, max_sq_sge, max_rq_sge, max_rdma_sge;
 	uint32_t max_inline, max_inline_ex;
 	uint32_t max_llq_size, max_tx_batch, min_sq_wr;
-	uint32_t max_rdma_size, max_qp, max_cqe, sub_cqs;
+	uint32_t max_rdma_size, max_cqe, sub_cqs;
 	size_t page_size;
 
-	/* See efadv_create_cq(). Only ever set. */
-	atomic_bool reads_are_sends;
-
-	/* Guards which queue is on which ring. Nothing is locked inside it. */
+	/* Guards which queue is on which ring, and the next two. See ring.c. */
 	pthread_mutex_t rings_mutex;
+	size_t queue_mask; /* live queues differ in these bits of their index */
+	uint16_t *next_ids; /* by that index: where its last generation ended */
 
 	/* Hashes of the refusals logged so far, and how many came again. */
 	atomic_uint said[EFA_SAID_SLOTS];
@@ -130,6 +129,11 @@ int efa_map_doorbell(struct efa_context *ctx, struct efa_mapping *mapping,
 		     uint64_t key, uint32_t offset, uint32_t **doorbell);
 void efa_unmap(struct efa_mapping *mapping);
 int efa_bad_reply(struct efa_context *ctx, const char *what);
+
+/* mr.c */
+struct ibv_mr *efa_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
+			  uint64_t iova, int access);
+int efa_dereg_mr(struct verbs_mr *mr);
 
 /* Each object's file fills in its own verbs. */
 extern const struct verbs_context_ops efa_ah_ops, efa_counter_ops, efa_cq_ops,

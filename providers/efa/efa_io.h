@@ -168,7 +168,7 @@ struct efa_io_cqe {
 	  "the remote key, address range or access right is wrong")            \
 	X(8, REMOTE_ABORT, REM_ABORT_ERR, "the peer aborted the transfer")     \
 	X(9, REMOTE_BAD_DEST_QPN, REM_INV_RD_REQ_ERR,                          \
-	  "the target QP does not exist or is in error")                       \
+	  "no working QP has that number at the target")                       \
 	X(10, REMOTE_RNR, RNR_RETRY_EXC_ERR,                                   \
 	  "the target had no receive posted, and the retries ran out")         \
 	X(11, REMOTE_BAD_LENGTH, REM_INV_REQ_ERR,                              \

@@ -18,13 +18,11 @@ static struct ibv_mr *finish(struct ibv_pd *pd, struct verbs_mr *mr, int err,
 				"; see the locked-memory limit (ulimit -l), max_mr and max_mr_size" :
 				""));
 	}
-	/* A descriptor holds no more, so posting can refuse any wider key. */
-	mr->ibv_mr.lkey &= EFA_IO_LKEY_MASK;
 	return &mr->ibv_mr;
 }
 
-static struct ibv_mr *efa_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
-				 uint64_t iova, int access)
+struct ibv_mr *efa_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
+			  uint64_t iova, int access)
 {
 	struct verbs_mr *mr = calloc(1, sizeof(*mr));
 	struct ib_uverbs_reg_mr_resp resp = {};
@@ -61,7 +59,7 @@ static struct ibv_mr *efa_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset,
 	return finish(pd, mr, err, length, access);
 }
 
-static int efa_dereg_mr(struct verbs_mr *mr)
+int efa_dereg_mr(struct verbs_mr *mr)
 {
 	int err = ibv_cmd_dereg_mr(mr);
 

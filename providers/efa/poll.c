@@ -13,15 +13,13 @@
 #include "probe.h"
 #include "unsignalled.h"
 
-__thread char efa_thread __attribute__((tls_model("initial-exec")));
-
 #define HEAD_OP(op) EFA_HEAD_FLAGS((op) << EFA_IO_CQE_OP_SHIFT)
 #define HEAD_OP_MASK EFA_HEAD_FLAGS(EFA_IO_CQE_OP_MASK)
 #define HEAD_UNSOLICITED EFA_HEAD_FLAGS(EFA_IO_CQE_UNSOLICITED)
-/* Beside the tag, what is zero unless a completion needs more work. */
-#define HEAD_FAST                                                      \
-	(EFA_HEAD_TAG | (uint64_t)UINT8_MAX << EFA_HEAD_STATUS_SHIFT | \
-	 HEAD_UNSOLICITED | (HEAD_OP_MASK & ~HEAD_OP(EFA_IO_RDMA_WRITE)))
+/* The tag, the id, and what is zero in an ordinary completion. */
+#define HEAD_FAST                                       \
+	(EFA_HEAD_TAG | UINT16_MAX | HEAD_UNSOLICITED | \
+	 (uint64_t)UINT8_MAX << EFA_HEAD_STATUS_SHIFT)
 
 enum outcome {
 	UNUSUAL, /* for the quick instance; nothing has been done */
@@ -52,38 +50,30 @@ EFA_INLINE uint32_t qp_num_of(uint64_t head)
 	return (uint16_t)(head >> EFA_HEAD_QP_SHIFT);
 }
 
-/* The quick instances know that it is a send or a write, which one bit tells.
- */
-EFA_INLINE bool is_op(uint64_t head, enum efa_io_op op, bool general)
+EFA_INLINE bool is_write(uint64_t head)
 {
-	if (!general)
-		return op == EFA_IO_RDMA_WRITE && head & HEAD_OP(op);
-	return (head & HEAD_OP_MASK) == HEAD_OP(op);
+	return (head & HEAD_OP_MASK) == HEAD_OP(EFA_IO_RDMA_WRITE);
 }
 
-EFA_INLINE enum ibv_wc_opcode opcode_of(uint64_t head, bool general)
+/* A read completes as IBV_WC_SEND. libfabric hangs or errs on anything else. */
+EFA_INLINE enum ibv_wc_opcode opcode_of(uint64_t head)
 {
 	_Static_assert(IBV_WC_RECV_RDMA_WITH_IMM ==
 				       (IBV_WC_RECV | IBV_WC_RDMA_WRITE) &&
 			       !IBV_WC_SEND,
 		       "opcodes combine as bits");
 
-	if (!(head & EFA_HEAD_RECV) && is_op(head, EFA_IO_RDMA_READ, general))
-		return IBV_WC_RDMA_READ;
 	return (head & EFA_HEAD_RECV ? IBV_WC_RECV : 0) |
-	       (is_op(head, EFA_IO_RDMA_WRITE, general) ? IBV_WC_RDMA_WRITE :
-							  0);
+	       (is_write(head) ? IBV_WC_RDMA_WRITE : 0);
 }
 
-EFA_INLINE uint32_t byte_len_of(const struct efa_completion *c, bool general)
+EFA_INLINE uint32_t byte_len_of(const struct efa_completion *c)
 {
 	uint32_t length = c->head >> EFA_HEAD_LENGTH_SHIFT;
 
 	if (!(c->head & EFA_HEAD_RECV))
-		return is_op(c->head, EFA_IO_RDMA_READ, general) ?
-			       c->source >> 32 :
-			       0;
-	if (unlikely(is_op(c->head, EFA_IO_RDMA_WRITE, general)))
+		return 0;
+	if (unlikely(is_write(c->head)))
 		length |= (uint32_t)c->extra[0] << 16;
 	return length;
 }
@@ -121,11 +111,8 @@ EFA_INLINE void deliver(struct efa_cq *cq, struct ibv_wc *wc,
 {
 	enum ibv_wc_status status = general ? status_of(head) : IBV_WC_SUCCESS;
 	uint32_t vendor_err = general ? vendor_err_of(head) : 0;
-	enum ibv_wc_opcode opcode = opcode_of(head, general);
+	enum ibv_wc_opcode opcode = opcode_of(head);
 
-	if (general && opcode == IBV_WC_RDMA_READ &&
-	    efa_load(&efa_cq_context(cq)->reads_are_sends))
-		opcode = IBV_WC_SEND;
 	efa_probe_completion(qp_num_of(head), wr_id, vendor_err);
 	if (extended) {
 		cq->ibv.cq_ex.wr_id = wr_id;
@@ -139,7 +126,7 @@ EFA_INLINE void deliver(struct efa_cq *cq, struct ibv_wc *wc,
 	wc->vendor_err = vendor_err;
 	wc->qp_num = qp_num_of(head);
 	wc->opcode = opcode;
-	wc->byte_len = byte_len_of(c, general);
+	wc->byte_len = byte_len_of(c);
 	if (head & EFA_HEAD_RECV) {
 		wc->src_qp = src_qp_of(c);
 		wc->slid = slid_of(c);
@@ -150,14 +137,21 @@ EFA_INLINE void deliver(struct efa_cq *cq, struct ibv_wc *wc,
 	}
 }
 
-EFA_INLINE void copy_entry(struct efa_completion *c, const void *entry,
-			   uint64_t head)
+EFA_INLINE void copy_entry(struct efa_completion *c, const uint64_t *words,
+			   uint64_t head, bool external)
 {
-	const uint64_t *words = entry;
+	efa_cq_read_fence(external);
+	c->head = head;
+	c->source = efa_cq_read_word(words + 1);
+	c->extra[0] = efa_cq_read_word(words + 2);
+	c->extra[1] = efa_cq_read_word(words + 3);
+}
 
-	efa_cq_read_fence();
-	*c = (struct efa_completion){ head, words[1], { words[2], words[3] } };
-	efa_cq_read_fence();
+/* The 64 bits that a caller has put in a send descriptor of its own making. */
+EFA_INLINE uint64_t wide_id_of(const struct efa_completion *c)
+{
+	return (uint16_t)c->head | c->head >> EFA_HEAD_LENGTH_SHIFT << 16 |
+	       c->source << 32;
 }
 
 /* Any entry at all. It moves @position on, unless the entry has more to give.
@@ -166,39 +160,36 @@ EFA_INLINE enum outcome take_general(struct efa_cq *cq, struct efa_ring *ring,
 				     uint64_t *position, uint64_t head,
 				     struct efa_completion *c, uint64_t *wr_id)
 {
-	const void *entry = efa_ring_entry(ring, *position);
-	struct efa_wq *wq = efa_ring_owner(ring, (*position)++, head);
-	bool tracked = head & EFA_ID_TRACKED;
-	uint32_t id = head & (EFA_ID_TRACKED - 1);
+	struct efa_wq *wq = efa_ring_lookup(ring, head & EFA_HEAD_TAG);
+	uint32_t id = (uint16_t)head ^ wq->generation;
+	bool tracked = wq->track && id & EFA_ID_TRACKED;
+	uint64_t at = (*position)++;
 
-	if (unlikely(!wq)) {
-		efa_ring_skip(ring, head);
+	if (unlikely(wq->tag != (head & EFA_HEAD_TAG) || at < wq->birth))
 		return SKIPPED;
-	}
-	if (unlikely(cq->external)) {
-		udma_from_device_barrier();
-		copy_entry(c, entry, head);
-		udma_from_device_barrier();
-	} else {
-		wq->fast_tag = wq->tag;
-		copy_entry(c, entry, head);
-	}
-
+	copy_entry(c, efa_ring_entry(ring, at), head, cq->external);
 	*wr_id = 0;
 	if (head & EFA_HEAD_RECV && head & HEAD_UNSOLICITED)
 		return TAKEN;
-	if (unlikely(id >= wq->depth || (tracked && !wq->track)))
+	if (unlikely(!efa_load(&wq->is_used) && efa_load(&wq->is_shown))) {
+		*wr_id = wide_id_of(c);
+		return TAKEN;
+	}
+
+	if (tracked)
+		id ^= EFA_ID_TRACKED;
+	/* That is so for every id of another generation. */
+	if (unlikely(id >= wq->depth))
 		return SKIPPED;
+	/* Later entries lie beyond the queue's birth too. */
+	if (!cq->external)
+		wq->fast_tag = wq->tag | wq->generation;
 	if (tracked) {
 		if (!efa_track_complete(wq, id, &head))
 			return SKIPPED;
 		c->head = head;
-		id = head & (EFA_ID_TRACKED - 1);
+		id = head & wq->id_mask;
 	}
-	if (!(head & EFA_HEAD_RECV) && is_op(head, EFA_IO_RDMA_READ, true))
-		c->source = wq->read_lengths && !vendor_err_of(head) ?
-				    (uint64_t)wq->read_lengths[id] << 32 :
-				    0;
 	*wr_id = efa_wq_retire(wq, id);
 	if (tracked && efa_track_has_more(wq))
 		--*position;
@@ -219,12 +210,14 @@ EFA_INLINE enum outcome take(struct efa_cq *cq, struct efa_ring *ring,
 	} else {
 		const void *entry = efa_ring_entry(ring, *position);
 		struct efa_wq *wq = efa_ring_lookup(ring, head & HEAD_FAST);
+		/* Any other difference from the fast_tag makes this too large.
+		 */
+		uint64_t id = (head & HEAD_FAST) ^ wq->fast_tag;
 
-		if (unlikely((head & HEAD_FAST) != wq->fast_tag ||
-			     (uint16_t)head >= wq->depth))
+		if (unlikely(id >= wq->depth))
 			return UNUSUAL;
-		copy_entry(c, entry, head);
-		wr_id = efa_wq_retire(wq, (uint16_t)head);
+		copy_entry(c, entry, head, false);
+		wr_id = efa_wq_retire(wq, id);
 		++*position;
 	}
 	deliver(cq, wc, c, general ? c->head : head, wr_id, extended, general);
@@ -250,7 +243,7 @@ EFA_INLINE bool find_ready(struct efa_ring *ring, const struct efa_ring *end,
 			   struct ready *ready)
 {
 	while (!look_at(ring, ready)) {
-		ring = efa_load_acquire(&ring->next);
+		ring = ring->next;
 		if (likely(ring == end))
 			return false;
 	}
@@ -259,7 +252,7 @@ EFA_INLINE bool find_ready(struct efa_ring *ring, const struct efa_ring *end,
 
 EFA_INLINE bool find_any(struct efa_cq *cq, struct ready *ready)
 {
-	struct efa_ring *first = efa_load_acquire(&cq->ring);
+	struct efa_ring *first = efa_load(&cq->ring);
 
 	return find_ready(first, first, ready);
 }
@@ -276,30 +269,28 @@ EFA_INLINE bool lock_ready(struct efa_cq *cq, const struct ready *ready)
 	return efa_load(&ready->ring->consumed) == ready->position;
 }
 
-EFA_INLINE struct efa_ring *pass_turn(struct efa_cq *cq, struct efa_ring *ring)
+/* Consumes @ring up to @position, and gives the turn to the ring it returns. */
+EFA_INLINE struct efa_ring *consume(struct efa_cq *cq, struct efa_ring *ring,
+				    uint64_t position)
 {
-	struct efa_ring *next = efa_load_acquire(&ring->next);
+	uint32_t count = position - efa_load(&ring->consumed);
+	struct efa_ring *next = ring->next;
 
-	efa_store_release(&cq->ring, next);
+	efa_store(&ring->consumed, position);
+	efa_store(&cq->consumed, efa_load(&cq->consumed) + count);
+	efa_store(&cq->ring, next);
 	return next;
 }
 
-static EFA_NOINLINE int finish_general(struct efa_cq *cq, int result)
+/*
+ * Ends a poll of either kind. Cards do without the count of consumed entries,
+ * and the doorbell is uncached, so only a poll that ends on a completion rings.
+ */
+EFA_INLINE void finish(struct efa_cq *cq, bool on_completion)
 {
-	efa_cq_report(cq);
+	if (likely(on_completion && cq->doorbell))
+		efa_cq_doorbell(cq, 0);
 	efa_unlock(&cq->lock);
-	return result;
-}
-
-/* Ends a poll of either kind, and returns @result. */
-EFA_INLINE int finish(struct efa_cq *cq, int result)
-{
-	if (unlikely(!efa_load(&cq->plain)))
-		return finish_general(cq, result);
-	mmio_write32(cq->main.doorbell,
-		     cq->main.consumed & EFA_IO_CQ_DB_COUNT_MASK);
-	efa_unlock(&cq->lock);
-	return result;
 }
 
 static int poll_general(struct efa_cq *cq, int wanted, struct ibv_wc *wc,
@@ -326,14 +317,15 @@ EFA_INLINE int poll_body(struct efa_cq *cq, int wanted, struct ibv_wc *wc,
 			}
 		} while (outcome != UNUSUAL && done != wanted &&
 			 efa_ring_peek(ring, position, &head));
-		efa_ring_consume_to(ring, position,
-				    position - efa_load(&ring->consumed));
-		if (unlikely(outcome == UNUSUAL))
+		next = consume(cq, ring, position);
+		if (unlikely(outcome == UNUSUAL)) {
+			efa_store(&cq->ring, ring);
 			return poll_general(cq, wanted, wc - done, done);
-		next = pass_turn(cq, ring);
+		}
 	} while (done != wanted && next != ring &&
 		 find_ready(next, ring, &ready));
-	return finish(cq, done);
+	finish(cq, !general || done);
+	return done;
 }
 
 static EFA_NOINLINE int poll_general(struct efa_cq *cq, int wanted,
@@ -341,9 +333,10 @@ static EFA_NOINLINE int poll_general(struct efa_cq *cq, int wanted,
 {
 	struct ready ready;
 
-	return find_any(cq, &ready) ?
-		       poll_body(cq, wanted, wc, done, ready, true) :
-		       finish(cq, done);
+	if (find_any(cq, &ready))
+		return poll_body(cq, wanted, wc, done, ready, true);
+	finish(cq, done);
+	return done;
 }
 
 /* Apart from its caller, which then saves no register for an empty poll. */
@@ -374,12 +367,6 @@ static struct efa_cq *ex_to_efa_cq(struct ibv_cq_ex *ex)
 	return container_of(ex, struct efa_cq, ibv.cq_ex);
 }
 
-EFA_INLINE int close_poll(struct efa_cq *cq, int result)
-{
-	efa_store(&cq->poller, NULL);
-	return finish(cq, result);
-}
-
 EFA_INLINE enum outcome take_next(struct efa_cq *cq, const struct ready *ready,
 				  bool general)
 {
@@ -387,11 +374,8 @@ EFA_INLINE enum outcome take_next(struct efa_cq *cq, const struct ready *ready,
 	enum outcome outcome = take(cq, ready->ring, &position, ready->head,
 				    NULL, true, general);
 
-	if (outcome != UNUSUAL) {
-		efa_ring_consume_to(ready->ring, position,
-				    position - ready->position);
-		pass_turn(cq, ready->ring);
-	}
+	if (outcome != UNUSUAL)
+		consume(cq, ready->ring, position);
 	return outcome;
 }
 
@@ -403,7 +387,11 @@ static EFA_NOINLINE int next_general(struct efa_cq *cq, bool starting)
 	while (find_any(cq, &ready))
 		if (take_next(cq, &ready, true) == TAKEN)
 			return 0;
-	return starting ? close_poll(cq, ENOENT) : ENOENT;
+	if (starting)
+		finish(cq, false);
+	else
+		cq->ran_dry = true;
+	return ENOENT;
 }
 
 static EFA_COLD int refuse_poll(struct efa_cq *cq)
@@ -423,7 +411,7 @@ static int efa_start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 	if (!find_any(cq, &ready))
 		return ENOENT;
 	still_there = lock_ready(cq, &ready);
-	efa_store(&cq->poller, &efa_thread);
+	cq->ran_dry = false;
 	if (likely(still_there && take_next(cq, &ready, false) == TAKEN))
 		return 0;
 	return next_general(cq, true);
@@ -434,8 +422,10 @@ static int efa_next_poll(struct ibv_cq_ex *ex)
 	struct efa_cq *cq = ex_to_efa_cq(ex);
 	struct ready ready;
 
-	if (!find_any(cq, &ready))
+	if (!find_any(cq, &ready)) {
+		cq->ran_dry = true;
 		return ENOENT;
+	}
 	if (likely(take_next(cq, &ready, false) == TAKEN))
 		return 0;
 	return next_general(cq, false);
@@ -443,7 +433,9 @@ static int efa_next_poll(struct ibv_cq_ex *ex)
 
 static void efa_end_poll(struct ibv_cq_ex *ex)
 {
-	close_poll(ex_to_efa_cq(ex), 0);
+	struct efa_cq *cq = ex_to_efa_cq(ex);
+
+	finish(cq, !cq->ran_dry);
 }
 
 static enum ibv_wc_opcode read_opcode(struct ibv_cq_ex *ex)
@@ -458,7 +450,7 @@ static uint32_t read_vendor_err(struct ibv_cq_ex *ex)
 
 static uint32_t read_byte_len(struct ibv_cq_ex *ex)
 {
-	return byte_len_of(&ex_to_efa_cq(ex)->current, true);
+	return byte_len_of(&ex_to_efa_cq(ex)->current);
 }
 
 static __be32 read_imm_data(struct ibv_cq_ex *ex)
@@ -495,8 +487,7 @@ static int read_sgid(struct efadv_cq *dv, union ibv_gid *sgid)
 {
 	struct efa_cq *cq = container_of(dv, struct efa_cq, dv);
 
-	if (slid_of(&cq->current) != EFA_IO_NO_AH ||
-	    !(cq->create_flags & EFA_CREATE_CQ_WITH_SGID))
+	if (slid_of(&cq->current) != EFA_IO_NO_AH || !cq->with_sgid)
 		return -ENOENT;
 	memcpy(sgid->raw, cq->current.extra, sizeof(sgid->raw));
 	return 0;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A queue pair's life: creation, state changes, queries and destruction. */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "sq.h"
@@ -15,32 +16,27 @@ static uint32_t wqe_size_of(const struct efa_sq *sq)
 
 static uint32_t rq_descriptors_of(const struct efa_rq *rq)
 {
-	return rq->wq.depth ? rq->mask + 1 : 0;
+	return rq->poster.wq->depth ? rq->mask + 1 : 0;
 }
 
-static bool has_reads(const struct efa_qp_shape *shape)
+/* A queue shares its CQ's thread, and so needs no lock, only in one domain. */
+static bool needs_lock(struct ibv_pd *ibv, struct ibv_cq *cq)
 {
-	return shape->send_ops & IBV_QP_EX_WITH_RDMA_READ;
+	struct efa_pd *pd = to_efa_pd(ibv);
+
+	return !pd->td || to_efa_cq(cq)->domain != pd;
 }
 
-static size_t rq_memory_size(const struct efa_qp_shape *shape)
-{
-	return efa_wq_memory_size(shape->cap.max_recv_wr, false, false);
-}
-
-/* Everything that needs no kernel QP. Receives choose their ring first. */
+/* Everything that needs no kernel QP. */
 static int prepare_queues(struct efa_qp *qp,
 			  const struct ibv_qp_init_attr_ex *attr,
 			  const struct efa_qp_shape *shape, uint16_t flags)
 {
-	struct efa_cq *recv_cq = to_efa_cq(attr->recv_cq);
 	const struct ibv_qp_cap *cap = &shape->cap;
 	struct efa_sq *sq = &qp->sq;
 	struct efa_rq *rq = &qp->rq;
-	int err;
 
-	sq->poster.lock.needed = rq->poster.lock.needed =
-		!to_efa_pd(attr->pd)->td;
+	sq->poster.lock.needed = needs_lock(attr->pd, attr->send_cq);
 	sq->max_batch = shape->max_batch;
 	sq->max_sge = cap->max_send_sge;
 	sq->max_inline = cap->max_inline_data;
@@ -50,26 +46,19 @@ static int prepare_queues(struct efa_qp *qp,
 	sq->flag_mask = sq->flag_value | ~(IBV_SEND_SIGNALED | IBV_SEND_INLINE);
 	sq->sig_all = attr->sq_sig_all;
 	sq->inline_write = flags & EFADV_QP_FLAGS_INLINE_WRITE;
-	sq->wq.hides = !attr->sq_sig_all;
-	sq->wq.share = cap->max_send_wr;
+	rq->poster.lock.needed = needs_lock(attr->pd, attr->recv_cq);
 	rq->mask = shape->rq_descriptors - 1;
 	rq->max_sge = cap->max_recv_sge;
-	/* Nothing but the caller's own sizing bounds unsolicited completions.
-	 */
-	rq->wq.share = flags & EFADV_QP_FLAGS_UNSOLICITED_WRITE_RECV ?
-			       recv_cq->main.depth :
-			       cap->max_recv_wr;
+	qp->send_slots = cap->max_send_wr;
+	/* Only the caller's own sizing bounds unsolicited completions. */
+	qp->recv_slots = flags & EFADV_QP_FLAGS_UNSOLICITED_WRITE_RECV ?
+				 attr->recv_cq->cqe :
+				 cap->max_recv_wr;
 
-	err = efa_cq_place(recv_cq, &rq->wq);
-	if (!err)
-		err = efa_cq_place(to_efa_cq(attr->send_cq), &sq->wq);
-	if (err)
-		return err;
-	efa_wq_init(&rq->poster, &rq->wq, qp->id_memory, cap->max_recv_wr,
-		    false);
-	efa_wq_init(&sq->poster, &sq->wq,
-		    (void *)qp->id_memory + rq_memory_size(shape),
-		    cap->max_send_wr, has_reads(shape));
+	sq->poster.wq = efa_wq_create(cap->max_send_wr, !sq->sig_all);
+	rq->poster.wq = efa_wq_create(cap->max_recv_wr, false);
+	if (!sq->poster.wq || !rq->poster.wq)
+		return ENOMEM;
 	return attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS ?
 		       efa_wr_init(qp, shape->send_ops) :
 		       0;
@@ -81,13 +70,10 @@ static int create_in_kernel(struct efa_context *ctx, struct efa_qp *qp,
 			    const struct efa_qp_shape *shape,
 			    struct efa_create_qp_resp *resp)
 {
-	/* The command takes only the handles from these. */
-	struct ibv_cq send_cq = { .handle = qp->sq.wq.hw->handle };
-	struct ibv_cq recv_cq = { .handle = qp->rq.wq.hw->handle };
 	struct ibv_qp_init_attr_ex ours = {
 		.qp_context = attr->qp_context,
-		.send_cq = &send_cq,
-		.recv_cq = &recv_cq,
+		.send_cq = attr->send_cq,
+		.recv_cq = attr->recv_cq,
 		.cap = shape->cap,
 		.qp_type = attr->qp_type,
 		.sq_sig_all = attr->sq_sig_all,
@@ -112,15 +98,13 @@ static int create_in_kernel(struct efa_context *ctx, struct efa_qp *qp,
 	err = ibv_cmd_create_qp_ex(&ctx->ibv.context, &qp->ibv, &ours,
 				   &cmd.ibv_cmd, sizeof(cmd), &resp->ibv_resp,
 				   sizeof(*resp));
-	qp->ibv.qp.send_cq = attr->send_cq;
-	qp->ibv.qp.recv_cq = attr->recv_cq;
 	return efa_kernel_refused(ctx, err, "create a QP");
 }
 
 static int map_sq(struct efa_context *ctx, struct efa_qp *qp,
 		  const struct efa_ibv_create_qp_resp *reply)
 {
-	size_t size = (size_t)qp->sq.wq.depth * wqe_size_of(&qp->sq);
+	size_t size = (size_t)qp->send_slots * wqe_size_of(&qp->sq);
 	uint32_t offset = reply->llq_desc_offset;
 	int err;
 
@@ -156,6 +140,20 @@ static int map_rq(struct efa_context *ctx, struct efa_qp *qp,
 				&qp->rq.doorbell);
 }
 
+static int attach(struct efa_qp *qp, struct ibv_cq *ibv, struct efa_wq *wq,
+		  uint32_t sub_cq, enum efa_io_queue type)
+{
+	struct efa_context *ctx = efa_qp_context(qp);
+	struct efa_cq *cq = to_efa_cq(ibv);
+	uint64_t qp_num = qp->ibv.qp.qp_num;
+
+	if (sub_cq >= ctx->sub_cqs || qp_num > UINT16_MAX)
+		return efa_bad_reply(ctx, "sub-CQ or QP number");
+	return efa_cq_attach(cq, wq, &cq->rings[sub_cq],
+			     EFA_HEAD_FLAGS(type << EFA_IO_CQE_QUEUE_SHIFT) |
+				     qp_num << EFA_HEAD_QP_SHIFT);
+}
+
 static int connect_queues(struct efa_context *ctx, struct efa_qp *qp,
 			  const struct efa_ibv_create_qp_resp *reply)
 {
@@ -163,22 +161,50 @@ static int connect_queues(struct efa_context *ctx, struct efa_qp *qp,
 	int err = map_sq(ctx, qp, reply) ?: map_rq(ctx, qp, reply);
 
 	if (!err)
-		err = efa_cq_attach(to_efa_cq(ibv->send_cq), &qp->sq.wq,
-				    reply->send_sub_cq_idx, ibv->qp_num,
-				    EFA_IO_SEND_QUEUE);
+		err = attach(qp, ibv->send_cq, qp->sq.poster.wq,
+			     reply->send_sub_cq_idx, EFA_IO_SEND_QUEUE);
 	if (!err)
-		err = efa_cq_attach(to_efa_cq(ibv->recv_cq), &qp->rq.wq,
-				    reply->recv_sub_cq_idx, ibv->qp_num,
-				    EFA_IO_RECV_QUEUE);
+		err = attach(qp, ibv->recv_cq, qp->rq.poster.wq,
+			     reply->recv_sub_cq_idx, EFA_IO_RECV_QUEUE);
 	return err;
 }
 
-/* Frees as much as has been set up. */
-static void free_qp(struct efa_qp *qp, struct ibv_cq *send_cq,
-		    struct ibv_cq *recv_cq)
+/* Puts the posting side of a QP in the state of a new one. */
+static void start_queues(struct efa_qp *qp, struct efa_wq *sends,
+			 struct efa_wq *receives)
 {
-	efa_cq_detach(to_efa_cq(send_cq), &qp->sq.wq);
-	efa_cq_detach(to_efa_cq(recv_cq), &qp->rq.wq);
+	efa_wq_adopt(&qp->sq.poster, sends);
+	efa_wq_adopt(&qp->rq.poster, receives);
+	qp->sq.mode |= EFA_SQ_UNUSED;
+	qp->sq.group = 0;
+	qp->sq.group_size = 0;
+	qp->rq.descriptors = 0;
+}
+
+/* With @sign 1, counts the queues among those of their CQs; with -1, stops. */
+static void reserve(struct efa_qp *qp, int64_t sign)
+{
+	int64_t sends = sign * qp->send_slots;
+	int64_t hiding = qp->sq.sig_all ? 0 : sends;
+
+	efa_cq_reserve(to_efa_cq(qp->ibv.qp.send_cq), hiding, sends - hiding);
+	efa_cq_reserve(to_efa_cq(qp->ibv.qp.recv_cq), 0, sign * qp->recv_slots);
+}
+
+static void release_queues(struct efa_qp *qp, struct efa_wq *sends,
+			   struct efa_wq *receives)
+{
+	if (sends)
+		efa_cq_release(to_efa_cq(qp->ibv.qp.send_cq), sends);
+	if (receives)
+		efa_cq_release(to_efa_cq(qp->ibv.qp.recv_cq), receives);
+}
+
+/* Frees as much as has been set up, after release_queues(). */
+static void free_qp(struct efa_qp *qp)
+{
+	if (qp->rq.empty_mr)
+		efa_dereg_mr(verbs_get_mr(qp->rq.empty_mr));
 	efa_unmap(&qp->sq_map);
 	efa_unmap(&qp->sq_doorbell_map);
 	efa_unmap(&qp->rq_map);
@@ -202,13 +228,11 @@ static struct ibv_qp *create_qp(struct ibv_context *context,
 		return efa_fail(err);
 	if (!efa)
 		efa = &none;
-	qp = efa_zalloc(sizeof(*qp),
-			rq_memory_size(&shape) +
-				efa_wq_memory_size(shape.cap.max_send_wr,
-						   has_reads(&shape),
-						   !attr->sq_sig_all));
+	qp = efa_zalloc(sizeof(*qp), 0);
 	if (!qp)
 		return NULL;
+	qp->ibv.qp.send_cq = attr->send_cq;
+	qp->ibv.qp.recv_cq = attr->recv_cq;
 	err = prepare_queues(qp, attr, &shape, efa->flags);
 	if (!err)
 		err = create_in_kernel(ctx, qp, attr, efa, &shape, &resp);
@@ -218,6 +242,8 @@ static struct ibv_qp *create_qp(struct ibv_context *context,
 	if (err)
 		goto err_destroy;
 
+	start_queues(qp, qp->sq.poster.wq, qp->rq.poster.wq);
+	reserve(qp, 1);
 	if (qp->sq.stage)
 		qp->ibv.comp_mask |= VERBS_QP_EX;
 	to_efa_pd(attr->pd)->users++;
@@ -227,7 +253,8 @@ static struct ibv_qp *create_qp(struct ibv_context *context,
 err_destroy:
 	ibv_cmd_destroy_qp(&qp->ibv.qp);
 err_free:
-	free_qp(qp, attr->send_cq, attr->recv_cq);
+	release_queues(qp, qp->sq.poster.wq, qp->rq.poster.wq);
+	free_qp(qp);
 	return efa_fail(err);
 }
 
@@ -290,45 +317,56 @@ struct ibv_qp *efadv_create_qp_ex(struct ibv_context *context,
 static int efa_destroy_qp(struct ibv_qp *ibv)
 {
 	struct efa_pd *pd = to_efa_pd(ibv->pd);
+	struct efa_qp *qp = to_efa_qp(ibv);
 	int err = ibv_cmd_destroy_qp(ibv);
 
 	if (err)
-		return efa_kernel_refused(to_efa_context(ibv->context), err,
+		return efa_kernel_refused(efa_qp_context(qp), err,
 					  "destroy a QP");
-	free_qp(to_efa_qp(ibv), ibv->send_cq, ibv->recv_cq);
+	release_queues(qp, qp->sq.poster.wq, qp->rq.poster.wq);
+	reserve(qp, -1);
+	free_qp(qp);
 	pd->users--;
 	return 0;
 }
 
-static void reset_queue(struct ibv_cq *ibv_cq, struct efa_poster *poster,
-			struct efa_wq *wq)
+static int modify_in_kernel(struct ibv_qp *ibv, struct ibv_qp_attr *attr,
+			    int mask)
 {
-	struct efa_cq *cq = to_efa_cq(ibv_cq);
-	bool entered = efa_cq_enter(cq);
+	struct ibv_modify_qp cmd = {};
 
-	efa_cq_restart(cq, wq);
-	efa_wq_reset(poster, wq);
-	efa_cq_leave(cq, entered);
+	return efa_kernel_refused(
+		to_efa_context(ibv->context),
+		ibv_cmd_modify_qp(ibv, attr, mask, &cmd, sizeof(cmd)),
+		"modify a QP (INIT needs PKEY_INDEX, PORT and QKEY; RTR nothing; RTS needs SQ_PSN)");
+}
+
+static int reset_qp(struct efa_qp *qp, struct ibv_qp_attr *attr, int mask)
+{
+	struct efa_wq *old_sq = qp->sq.poster.wq, *old_rq = qp->rq.poster.wq;
+	struct efa_wq *sq = efa_wq_create(old_sq->depth, old_sq->track);
+	struct efa_wq *rq = efa_wq_create(old_rq->depth, false);
+	struct ibv_qp *ibv = &qp->ibv.qp;
+	int err = sq && rq ? modify_in_kernel(ibv, attr, mask) : ENOMEM;
+
+	if (err) {
+		release_queues(qp, sq, rq);
+		return err;
+	}
+	efa_store(&sq->is_shown, efa_load(&old_sq->is_shown));
+	/* Each takes its predecessor's place in the table, so none can fail. */
+	efa_cq_attach(to_efa_cq(ibv->send_cq), sq, old_sq->ring, old_sq->tag);
+	efa_cq_attach(to_efa_cq(ibv->recv_cq), rq, old_rq->ring, old_rq->tag);
+	release_queues(qp, old_sq, old_rq);
+	start_queues(qp, sq, rq);
+	return 0;
 }
 
 static int efa_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 {
-	struct efa_qp *qp = to_efa_qp(ibv);
-	struct ibv_modify_qp cmd = {};
-	int err = ibv_cmd_modify_qp(ibv, attr, mask, &cmd, sizeof(cmd));
-
-	if (err)
-		return efa_kernel_refused(
-			efa_qp_context(qp), err,
-			"modify a QP (INIT needs PKEY_INDEX, PORT and QKEY; RTR nothing; RTS needs SQ_PSN)");
-	if (mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET) {
-		reset_queue(ibv->recv_cq, &qp->rq.poster, &qp->rq.wq);
-		reset_queue(ibv->send_cq, &qp->sq.poster, &qp->sq.wq);
-		qp->sq.group = 0;
-		qp->sq.group_size = 0;
-		qp->rq.descriptors = 0;
-	}
-	return 0;
+	return mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET ?
+		       reset_qp(to_efa_qp(ibv), attr, mask) :
+		       modify_in_kernel(ibv, attr, mask);
 }
 
 static int efa_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
@@ -370,14 +408,15 @@ int efadv_query_qp_wqs(struct ibv_qp *ibv, struct efadv_wq_attr *sq_attr,
 	ours = (struct efadv_wq_attr){
 		.buffer = qp->sq.ring,
 		.entry_size = wqe_size_of(&qp->sq),
-		.num_entries = qp->sq.wq.depth,
+		.num_entries = qp->send_slots,
 		.doorbell = qp->sq.doorbell,
 		.max_batch = qp->sq.max_batch,
 		.caps = efa_has(efa_qp_context(qp), SQ_64_BIT_REQ_ID) ?
 				EFADV_WQ_CAPS_64_BIT_REQ_ID :
 				0,
 	};
-	efa_copy_out(sq_attr, inlen, &ours, size);
+	memcpy(sq_attr, &ours, size);
+	efa_store(&qp->sq.poster.wq->is_shown, ours.caps);
 	ours = (struct efadv_wq_attr){
 		.buffer = (uint8_t *)qp->rq.ring,
 		.entry_size = sizeof(*qp->rq.ring),
@@ -385,7 +424,7 @@ int efadv_query_qp_wqs(struct ibv_qp *ibv, struct efadv_wq_attr *sq_attr,
 		.doorbell = qp->rq.doorbell,
 		.max_batch = rq_descriptors_of(&qp->rq),
 	};
-	efa_copy_out(rq_attr, inlen, &ours, size);
+	memcpy(rq_attr, &ours, size);
 	return 0;
 }
 

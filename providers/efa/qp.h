@@ -22,7 +22,8 @@ struct efa_staged {
 enum efa_sq_mode {
 	EFA_SQ_WIDE = 1 << 0,
 	EFA_SQ_TRACKING = 1 << 1, /* see unsignalled.h */
-	EFA_SQ_ODD_BATCH = 1 << 2, /* it has failed, reads, or is unsignalled */
+	EFA_SQ_ODD_BATCH = 1 << 2, /* it has failed, or is unsignalled */
+	EFA_SQ_UNUSED = 1 << 3, /* efa_wq.is_used is yet to be set */
 };
 
 enum {
@@ -53,8 +54,6 @@ struct efa_sq {
 	struct efa_staged *stage; /* the dummy, and then a full queue's worth */
 	size_t stride;
 	int error;
-
-	struct efa_wq wq;
 } EFA_CACHE_ALIGNED;
 
 struct efa_rq {
@@ -63,7 +62,7 @@ struct efa_rq {
 	uint32_t *doorbell;
 	uint32_t descriptors; /* posted so far */
 	uint32_t mask, max_sge;
-	struct efa_wq wq;
+	struct ibv_mr *empty_mr; /* for receives with no SGE, or NULL */
 } EFA_CACHE_ALIGNED;
 
 struct efa_qp {
@@ -72,8 +71,8 @@ struct efa_qp {
 	struct efa_sq sq;
 	struct efa_rq rq;
 	struct efa_mapping sq_map, sq_doorbell_map, rq_map, rq_doorbell_map;
-	uint64_t id_memory[]; /* here, to be on the same page when caches are
-				 cold */
+	/* What each queue has reserved in its CQ */
+	uint32_t send_slots, recv_slots;
 };
 
 static inline struct efa_qp *to_efa_qp(struct ibv_qp *qp)
@@ -84,6 +83,11 @@ static inline struct efa_qp *to_efa_qp(struct ibv_qp *qp)
 static inline struct efa_context *efa_qp_context(struct efa_qp *qp)
 {
 	return to_efa_context(qp->ibv.qp.context);
+}
+
+static inline struct efa_qp *efa_sq_qp(struct efa_sq *sq)
+{
+	return container_of(sq, struct efa_qp, sq);
 }
 
 #define EFA_NO_SRQ \

@@ -46,22 +46,23 @@ int efadv_get_max_sq_depth(struct ibv_context *context,
 {
 	struct efa_context *ctx = to_efa_context(context);
 	struct efadv_sq_depth_attr ours;
-	int err = efa_copy_in(context, &ours, sizeof(ours), attr, inlen,
-			      sizeof(ours));
+	int err = efa_copy_in(context, &ours, sizeof(ours), attr,
+			      min_t(size_t, inlen, sizeof(ours)), sizeof(ours));
 
 	if (err)
 		return -err;
-	if (ours.comp_mask || ours.flags & ~EFADV_SQ_DEPTH_ATTR_INLINE_WRITE)
+	if (ours.comp_mask)
 		return efa_refuse(
 			ctx, -EINVAL,
-			"efadv_get_max_sq_depth: comp_mask must be 0, and the only flag is INLINE_WRITE");
+			"efadv_get_max_sq_depth: comp_mask must be 0");
 	err = check_send_caps(ctx, ours.max_send_sge, ours.max_inline_data) ?:
 		      check_limit(ctx, "max_rdma_sge", ours.max_rdma_sge,
 				  ctx->max_rdma_sge);
 	if (err)
 		return -err;
-	return (int)max_sq_depth(ctx,
-				 wqe_size(ours.max_inline_data, ours.flags));
+	return (int)max_sq_depth(
+		ctx, wqe_size(ours.max_inline_data,
+			      ours.flags & EFADV_SQ_DEPTH_ATTR_INLINE_WRITE));
 }
 
 int efadv_get_max_rq_depth(struct ibv_context *context,
@@ -69,7 +70,8 @@ int efadv_get_max_rq_depth(struct ibv_context *context,
 {
 	struct efa_context *ctx = to_efa_context(context);
 	struct efadv_rq_depth_attr ours;
-	int err = efa_copy_in(context, &ours, sizeof(ours), attr, inlen,
+	int err = efa_copy_in(context, &ours, sizeof(ours), attr,
+			      min_t(size_t, inlen, sizeof(ours)),
 			      offsetofend(typeof(ours), max_recv_sge));
 
 	if (err)
@@ -179,8 +181,7 @@ static int shape_sq(struct efa_context *ctx, struct efa_qp_shape *shape,
 {
 	struct ibv_qp_cap *cap = &shape->cap;
 	int err = check_send_caps(ctx, cap->max_send_sge, cap->max_inline_data);
-	/* With a minimum depth, no doorbell may cover the whole ring. */
-	uint32_t least = ctx->min_sq_wr ? max(ctx->min_sq_wr, 2U) : 1;
+	uint32_t least = ctx->min_sq_wr ?: 1;
 
 	shape->wqe_size = wqe_size(cap->max_inline_data, inline_write);
 	cap->max_send_wr = max(cap->max_send_wr, least);
@@ -190,20 +191,16 @@ static int shape_sq(struct efa_context *ctx, struct efa_qp_shape *shape,
 	if (err)
 		return err;
 	cap->max_send_wr = efa_pow2_above(cap->max_send_wr);
-	/* Posting then has no limit to check for a single SGE. */
-	cap->max_send_sge = cap->max_send_sge ?: 1;
 
 	shape->max_batch =
 		ctx->max_tx_batch ?
 			ctx->max_tx_batch * EFA_IO_WQE_SIZE / shape->wqe_size :
 			UINT16_MAX;
 	shape->max_batch = min_t(uint32_t, shape->max_batch, UINT16_MAX);
+	/* With a minimum depth, no doorbell may cover the whole ring. */
 	if (ctx->min_sq_wr)
 		shape->max_batch = min(shape->max_batch, cap->max_send_wr - 1);
-	if (!shape->max_batch)
-		return efa_refuse(
-			ctx, EOPNOTSUPP,
-			"this card takes only 64 bytes a doorbell, so no 128-byte descriptors; ask for at most 32 inline bytes, and no inline write");
+	shape->max_batch = shape->max_batch ?: 1;
 	return 0;
 }
 

@@ -11,8 +11,7 @@ enum problem {
 	FINE,
 	FULL,
 	STATE,
-	SGES,
-	LKEY
+	SGES
 };
 
 static EFA_COLD int refuse(struct efa_qp *qp, const struct ibv_recv_wr *wr,
@@ -26,15 +25,28 @@ static EFA_COLD int refuse(struct efa_qp *qp, const struct ibv_recv_wr *wr,
 			ctx, EINVAL,
 			"QP %u: a receive in RESET or ERR; take the QP to INIT first",
 			qp_num);
-	if (problem == SGES)
-		return efa_refuse(
-			ctx, EINVAL,
-			"QP %u: %d SGEs in a receive, and max_recv_sge is %u; use fewer, or create the QP with more",
-			qp_num, wr->num_sge, qp->rq.max_sge);
 	return efa_refuse(
 		ctx, EINVAL,
-		"QP %u: an lkey has more than 24 bits; use the one that ibv_reg_mr gave",
-		qp_num);
+		"QP %u: %d SGEs in a receive, and max_recv_sge is %u; use fewer, or create the QP with more",
+		qp_num, wr->num_sge, qp->rq.max_sge);
+}
+
+/*
+ * The card has no way to say "no SGE", and is only known to take an empty one
+ * under a valid key. A QP gets a region for that when it first needs one.
+ */
+static EFA_COLD bool make_empty_sge(struct efa_qp *qp, struct ibv_sge *sge)
+{
+	static uint8_t untouched;
+	struct efa_rq *rq = &qp->rq;
+
+	*sge = (struct ibv_sge){ .addr = (uintptr_t)&untouched };
+	if (!rq->empty_mr)
+		rq->empty_mr = efa_reg_mr(qp->ibv.qp.pd, &untouched, 1,
+					  sge->addr, IBV_ACCESS_LOCAL_WRITE);
+	if (rq->empty_mr)
+		sge->lkey = rq->empty_mr->lkey;
+	return rq->empty_mr;
 }
 
 /* @marks are the id and the first and last bits, in their places. */
@@ -45,7 +57,8 @@ EFA_INLINE void put_descriptor(struct efa_rq *rq, uint32_t index,
 	uint64_t length = min_t(uint32_t, sge->length, UINT16_MAX);
 
 	words[0] = sge->addr;
-	words[1] = marks | length << 16 | (uint64_t)sge->lkey << 32;
+	words[1] = marks | length << 16 |
+		   (uint64_t)(sge->lkey & EFA_IO_LKEY_MASK) << 32;
 }
 
 #define FIRST ((uint64_t)EFA_IO_RX_FIRST << 32)
@@ -55,30 +68,27 @@ EFA_INLINE enum problem post_one(struct efa_qp *qp,
 				 const struct ibv_recv_wr *wr, uint32_t posted,
 				 uint32_t *descriptors, bool general)
 {
-	static const struct ibv_sge empty;
 	const struct ibv_sge *sge = wr->sg_list;
 	uint32_t count = wr->num_sge, index = *descriptors;
 	struct efa_rq *rq = &qp->rq;
+	struct ibv_sge empty;
 	uint64_t marks;
 
 	/* A queue that has any room at all takes one SGE. */
-	if (unlikely(efa_wq_is_full(&rq->poster, &rq->wq, posted)))
+	if (unlikely(efa_wq_is_full(&rq->poster, posted)))
 		return FULL;
 	if (unlikely(general ? count > rq->max_sge : count != 1))
 		return SGES;
 	marks = efa_wq_take_id(&rq->poster, efa_wq_next_id(&rq->poster, posted),
 			       wr->wr_id) |
-		FIRST;
-	/* The card has no way to say "no SGE". */
-	if (!count)
+		rq->poster.generation | FIRST;
+	if (!count) {
+		if (!make_empty_sge(qp, &empty))
+			return FULL;
 		sge = &empty;
-	for (; count > 1; count--, sge++, marks = 0) {
-		if (unlikely(sge->lkey > EFA_IO_LKEY_MASK))
-			return LKEY;
-		put_descriptor(rq, index++, sge, marks);
 	}
-	if (unlikely(sge->lkey > EFA_IO_LKEY_MASK))
-		return LKEY;
+	for (; count > 1; count--, sge++, marks = 0)
+		put_descriptor(rq, index++, sge, marks);
 	put_descriptor(rq, index, sge, marks | LAST);
 	*descriptors = index + 1;
 	efa_probe_post_recv(qp->ibv.qp.qp_num, wr->wr_id);

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Which queue completes on which ring.
+ * Which queue completes on which ring, and whether the rings have room.
  *
- * The card completes every send, but a caller sizes its CQ for the signalled
- * ones alone, and the card does not guard against overflow. So a hardware CQ
- * that may hold hidden completions never serves queues that could fill more
- * than all of it. What does not fit goes to a further hardware CQ.
+ * A destroyed or reset queue leaves entries behind: rings are read-only, and a
+ * card flushes what was outstanding. QP numbers are reused at once. So a new
+ * queue disowns what its ring already holds, and its generation tells its
+ * entries from those that come late.
  *
- * QP numbers are reused at once, and rings are read-only. So each queue notes
- * where its ring ended when it was born, and disowns what lies before that.
+ * Nothing here waits for the CQ's lock, since a poll may stay open for long.
  */
 #include <stdlib.h>
 
@@ -24,182 +23,116 @@ static struct efa_wq_table *new_table(size_t size)
 
 	if (!table)
 		return NULL;
-	table->older = NULL;
 	table->mask = size - 1;
 	for (size_t i = 0; i < size; i++)
 		atomic_init(&table->slots[i], &nobody);
 	return table;
 }
 
-int efa_rings_init(struct efa_cq *cq, struct efa_hw_cq *hw, uint8_t *entries)
+int efa_rings_init(struct efa_cq *cq)
 {
 	static uint64_t never_written;
 	uint32_t count = efa_cq_context(cq)->sub_cqs;
-	size_t size = (size_t)hw->depth * EFA_IO_CQE_SIZE;
+	size_t size = (size_t)cq->depth * EFA_IO_CQE_SIZE;
 
-	hw->rings = calloc(count, sizeof(*hw->rings));
-	if (!hw->rings)
-		return ENOMEM;
 	for (uint32_t i = 0; i < count; i++) {
-		struct efa_ring *ring = &hw->rings[i];
+		struct efa_ring *ring = &cq->rings[i];
 
-		ring->is_visible = entries;
-		ring->entries = entries ? entries + i * size :
-					  (uint8_t *)&never_written;
-		ring->mask = hw->depth - 1;
+		/* A ring that the CPU cannot see polls as empty. */
+		ring->entries = cq->buffer ? cq->buffer + i * size :
+					     (uint8_t *)&never_written;
+		ring->mask = cq->depth - 1;
 		ring->phase_factor =
-			EFA_HEAD_FLAGS(EFA_IO_CQE_PHASE) / hw->depth;
-		ring->hw = hw;
-		efa_store(&ring->next, &hw->rings[(i + 1) % count]);
+			EFA_HEAD_FLAGS(EFA_IO_CQE_PHASE) / cq->depth;
+		ring->next = &cq->rings[(i + 1) % count];
 		efa_store(&ring->table, new_table(2));
 		if (!efa_load(&ring->table))
 			return ENOMEM;
 	}
+	efa_store(&cq->ring, cq->rings);
 	return 0;
 }
 
-static struct efa_ring *last_ring(struct efa_cq *cq, struct efa_hw_cq *hw)
+static void free_retired(struct efa_cq *cq)
 {
-	return &hw->rings[efa_cq_context(cq)->sub_cqs - 1];
+	for (struct efa_retired *next; cq->retired; cq->retired = next) {
+		next = cq->retired->next;
+		free(cq->retired);
+	}
 }
 
-/* Its rings go right after the main ones, as it does among the hardware CQs. */
-void efa_rings_link(struct efa_cq *cq, struct efa_hw_cq *hw)
+void efa_rings_free(struct efa_cq *cq)
 {
-	struct efa_ring *before = last_ring(cq, &cq->main);
-
-	efa_store(&last_ring(cq, hw)->next, efa_load(&before->next));
-	efa_store_release(&before->next, hw->rings);
+	for (uint32_t i = 0; i < efa_cq_context(cq)->sub_cqs; i++)
+		free(efa_load(&cq->rings[i].table));
+	free_retired(cq);
 }
 
-void efa_rings_unlink(struct efa_cq *cq, struct efa_hw_cq *hw)
+/* Frees @memory now if no poll is under way, and else on a later call. */
+static void retire(struct efa_cq *cq, struct efa_retired *memory)
 {
-	efa_store(&last_ring(cq, &cq->main)->next,
-		  efa_load(&last_ring(cq, hw)->next));
-	efa_store(&cq->ring, cq->main.rings);
+	memory->next = cq->retired;
+	cq->retired = memory;
+	if (efa_is_free(&cq->lock))
+		free_retired(cq);
 }
 
-void efa_rings_free(struct efa_cq *cq, struct efa_hw_cq *hw)
+/*
+ * Where the card will write next; a poll under way can make it come out lower.
+ * Only the caller knows whether the CPU may read external memory, so there
+ * this looks no further than polls have.
+ */
+static uint64_t ring_end(const struct efa_cq *cq, const struct efa_ring *ring)
 {
-	for (uint32_t i = 0; hw->rings && i < efa_cq_context(cq)->sub_cqs; i++)
-		for (struct efa_wq_table *table = efa_load(&hw->rings[i].table),
-					 *older;
-		     table; table = older) {
-			older = table->older;
-			free(table);
-		}
-	free(hw->rings);
+	uint64_t start = efa_load(&ring->consumed), end = start, head;
+
+	while (!cq->external && end - start <= ring->mask &&
+	       efa_ring_peek(ring, end, &head))
+		end++;
+	return end;
 }
 
-/* No fewer than there are. */
-static uint64_t stale_entries(struct efa_cq *cq, struct efa_hw_cq *hw)
+/*
+ * The card completes every send and does not guard against overflow, but a
+ * caller sizes its CQ for the completions that it will see. So the rings must
+ * also hold every request of the queues that may hide theirs.
+ */
+static int count_room(struct efa_cq *cq)
 {
-	uint64_t count = 0;
+	uint64_t filled = cq->hiding_slots +
+			  min_t(uint64_t, cq->other_slots, cq->ibv.cq.cqe);
+	int err = filled > cq->depth ? EINVAL : 0;
 
 	for (uint32_t i = 0; i < efa_cq_context(cq)->sub_cqs; i++) {
-		uint64_t stale_until = efa_load(&hw->rings[i].stale_until);
-		uint64_t consumed = efa_load(&hw->rings[i].consumed);
+		uint64_t consumed = efa_load(&cq->rings[i].consumed);
 
-		if (stale_until > consumed)
-			count += stale_until - consumed;
+		filled += max(cq->rings[i].stale_until, consumed) - consumed;
 	}
-	return count;
+	efa_store(&cq->can_hide, filled <= cq->depth);
+	return err ?: filled > cq->depth ? ENOMEM : 0;
 }
 
-static bool has_room(struct efa_cq *cq, struct efa_hw_cq *hw, uint32_t share)
-{
-	return stale_entries(cq, hw) + hw->committed + share <= hw->depth;
-}
-
-/* Whether the main ring may hold, or come to hold, hidden completions. */
-static bool main_hides(struct efa_cq *cq)
-{
-	return cq->main.hiders ||
-	       (cq->has_hidden && stale_entries(cq, &cq->main));
-}
-
-static int choose_hw(struct efa_cq *cq, struct efa_wq *wq)
-{
-	struct efa_context *ctx = efa_cq_context(cq);
-	uint32_t further = 0;
-	bool impossible = true;
-	struct efa_hw_cq *hw;
-	int err = ENOMEM;
-
-	wq->hw = &cq->main;
-	if (efa_load(&cq->exposed))
-		wq->hides = false;
-	if (efa_load(&cq->exposed) || !wq->share ||
-	    (!wq->hides && !main_hides(cq)))
-		return 0;
-	efa_for_each_hw_cq(hw, cq) {
-		wq->hw = hw;
-		if (has_room(cq, hw, wq->share))
-			return 0;
-		if (hw != &cq->main)
-			further = min(further + hw->depth, ctx->max_cqe);
-	}
-
-	/* Doubling keeps the rings few, and so an empty poll cheap. */
-	if (wq->share <= ctx->max_cqe)
-		err = efa_cq_grow(cq, efa_pow2_above(max(wq->share, further)),
-				  &wq->hw, &impossible);
-	if (!err)
-		return 0;
-	if (!impossible || main_hides(cq)) {
-		wq->hw = NULL;
-		return efa_refuse(
-			ctx, err,
-			"no further ring for a queue of %u entries; make its CQ large enough for all its queues, or set sq_sig_all",
-			wq->share);
-	}
-	/* Such a QP still serves a caller that signals everything. */
-	wq->hw = &cq->main;
-	wq->hides = false;
-	return 0;
-}
-
-int efa_cq_place(struct efa_cq *cq, struct efa_wq *wq)
+int efa_cq_check_room(struct efa_cq *cq, uint64_t *needed)
 {
 	struct efa_context *ctx = efa_cq_context(cq);
 	int err;
 
 	pthread_mutex_lock(&ctx->rings_mutex);
-	err = choose_hw(cq, wq);
-	if (!err) {
-		wq->hw->committed += wq->share;
-		wq->hw->hiders += wq->hides;
-		if (wq->hides)
-			cq->has_hidden = true;
-		cq->queues++;
-	}
+	err = count_room(cq);
+	*needed = cq->hiding_slots + cq->other_slots;
 	pthread_mutex_unlock(&ctx->rings_mutex);
-
-	if (!err && wq->hw != &cq->main) {
-		bool entered = efa_cq_enter(cq);
-
-		efa_cq_arm_like_main(cq, wq->hw);
-		efa_cq_leave(cq, entered);
-	}
 	return err;
 }
 
-uint64_t efa_ring_end(const struct efa_ring *ring)
+void efa_cq_reserve(struct efa_cq *cq, int64_t hiding, int64_t others)
 {
-	uint64_t start = efa_load(&ring->consumed), end = start, head;
+	struct efa_context *ctx = efa_cq_context(cq);
 
-	while (end - start <= ring->mask && efa_ring_peek(ring, end, &head))
-		end++;
-	return end;
-}
-
-/* Whatever a queue that the kernel has let go of left, lies before this. */
-static void mark_end(struct efa_cq *cq, struct efa_ring *ring)
-{
-	bool entered = efa_cq_enter(cq);
-
-	efa_store(&ring->stale_until, efa_ring_end(ring));
-	efa_cq_leave(cq, entered);
+	pthread_mutex_lock(&ctx->rings_mutex);
+	cq->hiding_slots += hiding;
+	cq->other_slots += others;
+	count_room(cq);
+	pthread_mutex_unlock(&ctx->rings_mutex);
 }
 
 static struct efa_wq *_Atomic *slot_of(struct efa_wq_table *table, uint64_t tag)
@@ -211,12 +144,11 @@ static struct efa_wq *_Atomic *slot_of(struct efa_wq_table *table, uint64_t tag)
  * Grows the table until @tag has a slot to itself. Live QPs differ in as many
  * bits as max_qp has, so one that still collides then is being destroyed.
  */
-static int make_slot(struct efa_context *ctx, struct efa_ring *ring,
-		     uint64_t tag)
+static int make_slot(struct efa_cq *cq, struct efa_ring *ring, uint64_t tag)
 {
 	struct efa_wq_table *old = efa_load(&ring->table), *table;
 	const struct efa_wq *other = efa_load(slot_of(old, tag));
-	size_t widest = 2 * (size_t)efa_pow2_above(ctx->max_qp) - 1;
+	size_t widest = efa_cq_context(cq)->queue_mask;
 	size_t difference = efa_table_index(widest, tag) ^
 			    efa_table_index(widest, other->tag);
 
@@ -231,116 +163,59 @@ static int make_slot(struct efa_context *ctx, struct efa_ring *ring,
 		if (wq != &nobody)
 			efa_store(slot_of(table, wq->tag), wq);
 	}
-	table->older = old;
 	efa_store_release(&ring->table, table);
+	retire(cq, &old->retired);
 	return 0;
 }
 
-int efa_cq_attach(struct efa_cq *cq, struct efa_wq *wq, uint32_t sub_cq,
-		  uint32_t qp_num, enum efa_io_queue type)
+/* Successive queues of one tag take successive ranges of the card's ids. */
+static uint32_t next_generation(struct efa_context *ctx,
+				const struct efa_wq *wq)
+{
+	uint16_t *next =
+		&ctx->next_ids[efa_table_index(ctx->queue_mask, wq->tag)];
+	uint32_t mask =
+		wq->tag & EFA_HEAD_RECV ? UINT16_MAX : EFA_ID_TRACKED - 1;
+	uint32_t generation = align(*next, wq->id_mask + 1) & mask;
+
+	*next = generation + wq->id_mask + 1;
+	return generation;
+}
+
+int efa_cq_attach(struct efa_cq *cq, struct efa_wq *wq, struct efa_ring *ring,
+		  uint64_t tag)
 {
 	struct efa_context *ctx = efa_cq_context(cq);
-	struct efa_ring *ring;
-	bool has_namesake;
 	int err;
 
-	if (sub_cq >= ctx->sub_cqs || qp_num > UINT16_MAX)
-		return efa_bad_reply(ctx, "sub-CQ or QP number");
-	ring = &wq->hw->rings[sub_cq];
-	wq->tag = EFA_HEAD_FLAGS(type << EFA_IO_CQE_QUEUE_SHIFT) |
-		  (uint64_t)qp_num << EFA_HEAD_QP_SHIFT;
+	wq->tag = tag;
 	wq->fast_tag = EFA_NO_TAG;
-	/* Another thread may be halfway through destroying its namesake. */
+	wq->birth = ring_end(cq, ring);
 	pthread_mutex_lock(&ctx->rings_mutex);
-	has_namesake = efa_ring_lookup(ring, wq->tag)->tag == wq->tag;
-	pthread_mutex_unlock(&ctx->rings_mutex);
-	if (has_namesake)
-		mark_end(cq, ring);
-	wq->birth = efa_load(&ring->stale_until);
-
-	pthread_mutex_lock(&ctx->rings_mutex);
-	err = make_slot(ctx, ring, wq->tag);
+	err = make_slot(cq, ring, tag);
 	if (!err) {
 		wq->ring = ring;
-		efa_store_release(slot_of(efa_load(&ring->table), wq->tag), wq);
+		wq->generation = next_generation(ctx, wq);
+		efa_store_release(slot_of(efa_load(&ring->table), tag), wq);
 	}
 	pthread_mutex_unlock(&ctx->rings_mutex);
 	return err;
 }
 
-void efa_ring_skip(struct efa_ring *ring, uint64_t head)
-{
-	struct efa_wq *wq = efa_ring_lookup(ring, head & EFA_HEAD_TAG);
-
-	if (wq->tag == (head & EFA_HEAD_TAG) && wq->withheld)
-		efa_wq_retire(wq, wq->depth - wq->withheld--);
-}
-
-/* Stale entries take up room that the caller does not reckon with. */
-static void drop_stale(struct efa_cq *cq, struct efa_ring *ring)
-{
-	uint64_t start = efa_load(&ring->consumed), position = start, head;
-
-	while (!efa_load(&cq->exposed) &&
-	       position < efa_load(&ring->stale_until) &&
-	       efa_ring_peek(ring, position, &head) &&
-	       !efa_ring_owner(ring, position, head)) {
-		efa_ring_skip(ring, head);
-		position++;
-	}
-	if (position == start)
-		return;
-	efa_ring_consume_to(ring, position, position - start);
-	efa_cq_report(cq);
-}
-
-void efa_cq_restart(struct efa_cq *cq, struct efa_wq *wq)
-{
-	struct efa_ring *ring = wq->ring;
-	uint64_t head;
-
-	wq->fast_tag = EFA_NO_TAG;
-	wq->withheld = 0;
-	wq->birth = efa_ring_end(ring);
-	efa_store(&ring->stale_until, wq->birth);
-	drop_stale(cq, ring);
-	if (!cq->has_hidden || efa_load(&cq->exposed) ||
-	    has_room(cq, wq->hw, 0))
-		return;
-	/* Those behind live ones keep their queue slots, or the ring overflows.
-	 */
-	for (uint64_t at = efa_load(&ring->consumed); at < wq->birth; at++)
-		if (efa_ring_peek(ring, at, &head) && wq->withheld < wq->depth)
-			wq->withheld += (head & EFA_HEAD_TAG) == wq->tag;
-}
-
-void efa_cq_detach(struct efa_cq *cq, struct efa_wq *wq)
+void efa_cq_release(struct efa_cq *cq, struct efa_wq *wq)
 {
 	struct efa_context *ctx = efa_cq_context(cq);
 	struct efa_ring *ring = wq->ring;
 
-	if (ring) {
-		struct efa_wq *_Atomic *slot;
-		bool entered;
-
-		mark_end(cq, ring);
-		pthread_mutex_lock(&ctx->rings_mutex);
-		slot = slot_of(efa_load(&ring->table), wq->tag);
-		/* A new QP may have this number already. */
-		if (efa_load(slot) == wq)
-			efa_store_release(slot, &nobody);
-		pthread_mutex_unlock(&ctx->rings_mutex);
-
-		/* This also waits out a poller that had found the queue. */
-		entered = efa_cq_enter(cq);
-		drop_stale(cq, ring);
-		efa_cq_leave(cq, entered);
+	pthread_mutex_lock(&ctx->rings_mutex);
+	/* A new queue may have this tag already. */
+	if (ring && efa_ring_lookup(ring, wq->tag) == wq)
+		efa_store_release(slot_of(efa_load(&ring->table), wq->tag),
+				  &nobody);
+	if (ring && wq->track) {
+		ring->stale_until = ring_end(cq, ring);
+		count_room(cq);
 	}
-	if (wq->hw) {
-		pthread_mutex_lock(&ctx->rings_mutex);
-		wq->hw->committed -= wq->share;
-		wq->hw->hiders -= wq->hides;
-		cq->queues--;
-		pthread_mutex_unlock(&ctx->rings_mutex);
-	}
+	retire(cq, &wq->retired);
+	pthread_mutex_unlock(&ctx->rings_mutex);
 }

@@ -33,19 +33,16 @@ static EFA_COLD void explain(struct efa_qp *qp, enum efa_send_problem problem,
 			": EFA has no fence or solicited events; use only IBV_SEND_SIGNALED and IBV_SEND_INLINE",
 			asked);
 		EXPLAIN(UNSIGNALLED,
-			"an unsignalled send, but the CQ is polled directly or could not be given room for it; set IBV_SEND_SIGNALED");
-		EXPLAIN(ADDRESS,
-			"remote QP %" PRIu64
-			": a destination needs an address handle, and a QP number up to 65535",
-			asked);
+			"an unsignalled send could overfill the CQ, since the card completes every request: its queues need a depth of %" PRIu64
+			", and it has %u; make it larger, or set IBV_SEND_SIGNALED",
+			asked, to_efa_cq(qp->ibv.qp.send_cq)->depth);
+		EXPLAIN(ADDRESS, "a destination needs an address handle");
 		EXPLAIN(SGES,
 			"%d SGEs in a send, and max_send_sge is %u; use fewer, or create the QP with more",
 			(int)asked, qp->sq.max_sge);
 		EXPLAIN(RDMA_SGES,
 			"%d SGEs in an RDMA request, and EFA takes 1; post one request for each",
 			(int)asked);
-		EXPLAIN(LKEY,
-			"an lkey has more than 24 bits; use the one that ibv_reg_mr gave");
 		EXPLAIN(INLINE_SIZE,
 			"%" PRIu64
 			" inline bytes, and max_inline_data is %u; use a registered buffer, or create the QP with more",
@@ -68,6 +65,16 @@ int efa_send_refuse(struct efa_qp *qp, enum efa_send_problem problem,
 	return EINVAL;
 }
 
+enum efa_send_problem efa_check_room(struct efa_sq *sq, uint64_t *needed)
+{
+	int err = efa_cq_check_room(to_efa_cq(efa_sq_qp(sq)->ibv.qp.send_cq),
+				    needed);
+
+	return !err	     ? EFA_SEND_FINE :
+	       err == ENOMEM ? EFA_SEND_FULL :
+			       EFA_SEND_UNSIGNALLED;
+}
+
 /* Why a request is refused, and the value at fault. */
 struct verdict {
 	enum efa_send_problem problem;
@@ -87,8 +94,7 @@ EFA_INLINE struct verdict put(struct efa_sq *sq, const struct ibv_send_wr *wr,
 	send->ahn = to_efa_ah(wr->wr.ud.ah)->ahn;
 	send->body = body;
 	efa_sq_put(sq, efa_sq_place(sq, posted, wide), send, wide, general);
-	efa_probe_post_send(container_of(sq, struct efa_qp, sq)->ibv.qp.qp_num,
-			    wr->wr_id);
+	efa_probe_post_send(efa_sq_qp(sq)->ibv.qp.qp_num, wr->wr_id);
 	return VERDICT(FINE, 0);
 }
 
@@ -103,12 +109,9 @@ EFA_INLINE struct verdict put_gather(struct efa_sq *sq,
 	if (unlikely(count > 1 && count > sq->max_sge))
 		return VERDICT(SGES, count);
 	if (count > 0)
-		efa_put_buf(body, sge[0].lkey, sge[0].addr, sge[0].length);
+		efa_put_sge(body, sge);
 	if (count > 1)
-		efa_put_buf(body + 2, sge[1].lkey, sge[1].addr, sge[1].length);
-	if (unlikely((count > 0 && sge[0].lkey > EFA_IO_LKEY_MASK) ||
-		     (count > 1 && sge[1].lkey > EFA_IO_LKEY_MASK)))
-		return VERDICT(LKEY, 0);
+		efa_put_sge(body + 2, sge + 1);
 	send->control |= EFA_W0_LENGTH(count);
 	return put(sq, wr, posted, send, body, wide, general);
 }
@@ -152,7 +155,7 @@ EFA_INLINE struct verdict post_one(struct efa_sq *sq,
 		.signalled = efa_flags_are_plain(sq, flags),
 	};
 
-	if (unlikely(efa_wq_is_full(&sq->poster, &sq->wq, posted)))
+	if (unlikely(efa_wq_is_full(&sq->poster, posted)))
 		return VERDICT(FULL, 0);
 	if (unlikely(wr->opcode != IBV_WR_SEND)) {
 		if (wr->opcode != IBV_WR_SEND_WITH_IMM)
@@ -160,13 +163,17 @@ EFA_INLINE struct verdict post_one(struct efa_sq *sq,
 		send.control |= EFA_W0_CTRL1(EFA_IO_TX_HAS_IMM);
 		send.options = be32toh(wr->imm_data);
 	}
-	if (unlikely(!send.signalled) &&
-	    (!general || efa_check_flags(sq, flags)))
-		return (struct verdict){ general ? efa_check_flags(sq, flags) :
-						   EFA_SEND_FLAGS,
-					 flags };
-	if (unlikely(wr->wr.ud.remote_qpn > UINT16_MAX || !wr->wr.ud.ah))
-		return VERDICT(ADDRESS, wr->wr.ud.remote_qpn);
+	if (unlikely(!send.signalled)) {
+		struct verdict verdict = VERDICT(FLAGS, flags);
+
+		if (general)
+			verdict.problem =
+				efa_check_flags(sq, flags, &verdict.asked);
+		if (verdict.problem)
+			return verdict;
+	}
+	if (unlikely(!wr->wr.ud.ah))
+		return VERDICT(ADDRESS, 0);
 	if (flags & IBV_SEND_INLINE)
 		return put_inline(sq, wr, posted, &send, wide, general);
 	if (likely(wr->num_sge == 1))

@@ -36,7 +36,6 @@ enum efa_send_problem {
 	EFA_SEND_ADDRESS,
 	EFA_SEND_SGES,
 	EFA_SEND_RDMA_SGES,
-	EFA_SEND_LKEY,
 	EFA_SEND_INLINE_SIZE,
 	EFA_SEND_INLINE_RDMA,
 };
@@ -58,13 +57,24 @@ EFA_INLINE bool efa_flags_are_plain(const struct efa_sq *sq, unsigned int flags)
 	return (flags & sq->flag_mask) == sq->flag_value;
 }
 
-/* Flags that are not plain may pass as those of an unsignalled request. */
-EFA_INLINE enum efa_send_problem efa_check_flags(const struct efa_sq *sq,
-						 unsigned int flags)
+/* send.c */
+enum efa_send_problem efa_check_room(struct efa_sq *sq, uint64_t *needed);
+
+/*
+ * Flags that are not plain may pass as those of an unsignalled request. If they
+ * do not, @asked gets the value to explain.
+ */
+EFA_INLINE enum efa_send_problem efa_check_flags(struct efa_sq *sq,
+						 unsigned int flags,
+						 uint64_t *asked)
 {
+	struct efa_cq *cq = to_efa_cq(efa_sq_qp(sq)->ibv.qp.send_cq);
+
+	*asked = flags;
 	if (flags & ~(IBV_SEND_SIGNALED | IBV_SEND_INLINE))
 		return EFA_SEND_FLAGS;
-	return sq->wq.track ? EFA_SEND_FINE : EFA_SEND_UNSIGNALLED;
+	return likely(efa_load(&cq->can_hide)) ? EFA_SEND_FINE :
+						 efa_check_room(sq, asked);
 }
 
 /* The first word's control bytes, but for the phase. */
@@ -81,6 +91,13 @@ EFA_INLINE void efa_put_buf(uint64_t *words, uint32_t key, uint64_t addr,
 {
 	words[0] = length | (uint64_t)key << 32;
 	words[1] = addr;
+}
+
+/* A descriptor holds only the low 24 bits of an lkey. */
+EFA_INLINE void efa_put_sge(uint64_t *words, const struct ibv_sge *sge)
+{
+	efa_put_buf(words, sge->lkey & EFA_IO_LKEY_MASK, sge->addr,
+		    sge->length);
 }
 
 #define efa_read_unaligned(type, from)                 \
@@ -168,7 +185,7 @@ EFA_INLINE void efa_store_line(uint64_t *line, const uint64_t *first_half,
 /* Where a request goes. Until the ring wraps, the next one's is next to it. */
 struct efa_place {
 	uint64_t *slot;
-	uint32_t phase;
+	uint32_t marks; /* the phase and the generation, in their places */
 };
 
 EFA_INLINE struct efa_place efa_sq_place(const struct efa_sq *sq,
@@ -178,14 +195,16 @@ EFA_INLINE struct efa_place efa_sq_place(const struct efa_sq *sq,
 
 	return (struct efa_place){
 		.slot = sq->ring + (posted & sq->poster.id_mask) * size,
-		.phase = posted * sq->phase_factor & EFA_W0_PHASE,
+		.marks = (posted * sq->phase_factor & EFA_W0_PHASE) |
+			 sq->poster.generation,
 	};
 }
 
 /* A checked request, with the id that efa_wq_take_id() gave it. */
 struct efa_send {
 	uint64_t control, options;
-	uint32_t id, qkey, qp_num, ahn;
+	uint32_t id, qkey;
+	uint16_t qp_num, ahn;
 	bool signalled;
 	const uint64_t *body;
 };
@@ -199,12 +218,16 @@ EFA_INLINE void efa_sq_put(struct efa_sq *sq, struct efa_place place,
 			efa_track_post(sq, send->id, send->signalled) :
 			send->id;
 	uint64_t header[4] = {
-		(id | place.phase) | send->control |
+		(id | place.marks) | send->control |
 			(uint64_t)send->qp_num << EFA_W0_QP_SHIFT,
 		send->options | (uint64_t)send->ahn << EFA_W1_AH_SHIFT,
 		send->qkey,
 	};
 
+	if (general && unlikely(sq->mode & EFA_SQ_UNUSED)) {
+		sq->mode &= ~EFA_SQ_UNUSED;
+		efa_store(&sq->poster.wq->is_used, true);
+	}
 	efa_store_line(place.slot, header, send->body);
 	if (wide)
 		efa_store_line(place.slot + 8, send->body + 4, send->body + 8);

@@ -57,6 +57,12 @@ EFA_INLINE void efa_unlock(struct efa_lock *lock)
 	efa_store_release(&lock->held, 0);
 }
 
+/* Whether nobody holds it. Whoever takes it next sees what came before. */
+EFA_INLINE bool efa_is_free(struct efa_lock *lock)
+{
+	return !atomic_fetch_or_explicit(&lock->held, 0, memory_order_acq_rel);
+}
+
 /*
  * Also keeps stores to the write-combined send ring from overtaking the last
  * doorbell. On x86 the exchange that takes the lock sees to that.
@@ -85,16 +91,24 @@ EFA_INLINE void efa_rq_doorbell(uint32_t *doorbell, uint32_t descriptors)
 }
 
 /*
- * Orders loads from a completion ring in host memory before what follows: the
- * phase before the rest, and the rest before its slot is given back. x86 keeps
- * that order by itself, except in device memory, which poll.c treats apart.
+ * Between a completion's phase bit and the rest of it. x86 keeps loads in order
+ * by itself, except from device memory, which an external ring may be.
  */
-EFA_INLINE void efa_cq_read_fence(void)
+EFA_INLINE void efa_cq_read_fence(bool external)
 {
 	atomic_signal_fence(memory_order_seq_cst);
-	if (!EFA_X86) {
+	if (!EFA_X86 || external) {
 		udma_from_device_barrier();
 	}
+}
+
+/*
+ * Reads a word of a completion before any later store gives its slot back. x86
+ * never lets a store pass a load; elsewhere an acquiring load spares a fence.
+ */
+EFA_INLINE uint64_t efa_cq_read_word(const uint64_t *word)
+{
+	return EFA_X86 ? *word : __atomic_load_n(word, __ATOMIC_ACQUIRE);
 }
 
 #endif

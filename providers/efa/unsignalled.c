@@ -11,7 +11,7 @@ enum {
 
 uint32_t efa_track_end_group(struct efa_sq *sq, uint32_t id)
 {
-	struct efa_wq *wq = &sq->wq;
+	struct efa_wq *wq = sq->poster.wq;
 	struct efa_track *group = efa_track_group(wq, sq->group);
 
 	if (!sq->group_size) {
@@ -65,7 +65,7 @@ bool efa_track_release(struct efa_wq *wq, uint64_t *head)
 
 bool efa_track_signalled(struct efa_wq *wq, uint64_t *head)
 {
-	uint16_t *state = &wq->track[*head & (EFA_ID_TRACKED - 1)].state;
+	uint16_t *state = &wq->track[*head & wq->id_mask].state;
 
 	if (*state & FREE_TO_GO)
 		return true;

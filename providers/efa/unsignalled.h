@@ -33,7 +33,7 @@ uint32_t efa_track_end_group(struct efa_sq *sq, uint32_t id);
 EFA_INLINE uint32_t efa_track_post(struct efa_sq *sq, uint32_t id,
 				   bool signalled)
 {
-	struct efa_wq *wq = &sq->wq;
+	struct efa_wq *wq = sq->poster.wq;
 
 	if (signalled)
 		return efa_track_end_group(sq, id);

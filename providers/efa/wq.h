@@ -6,6 +6,9 @@
  * is kept. Free ids go from the poller back to the poster through a ring with
  * one writer and one reader. Neither ever takes the other's lock, and each has
  * a cache line of its own.
+ *
+ * The card echoes 16 bits. Those above the id hold the queue's generation,
+ * which differs from that of the last queues that had its QP number.
  */
 #ifndef EFA_WQ_H
 #define EFA_WQ_H
@@ -25,18 +28,29 @@ struct efa_poster {
 	uint32_t id_mask;
 	uint16_t *ids;
 	uint64_t *wr_ids;
+	uint32_t generation;
+	struct efa_wq *wq;
 };
 
 /* Element i of an array of these describes id i, and also group i. */
 struct efa_track {
 	uint16_t state; /* of the request; the poster's until it is posted */
 	uint16_t done; /* unsignalled completions in the group so far */
-	uint16_t size,
-		last; /* once it has ended: how many, and the signalled id */
+	/* Once the group has ended: its size, and its signalled request's id */
+	uint16_t size, last;
 };
 
-/* The poller's half. The lock of the queue's CQ guards it. */
+/* Heads memory that is out of use, but that a poll under way may be reading. */
+struct efa_retired {
+	struct efa_retired *next;
+};
+
+/*
+ * The poller's half, with the arrays behind it. The lock of the queue's CQ
+ * guards it. RESET replaces it with a new one, and so needs no lock.
+ */
 struct efa_wq {
+	struct efa_retired retired;
 	/* A completion with these bits needs no more thought; see poll.c. */
 	uint64_t fast_tag;
 	uint16_t *ids;
@@ -45,48 +59,47 @@ struct efa_wq {
 	uint32_t depth;
 	/* How far posted may go. The poster reads it without the lock. */
 	_Atomic uint32_t limit;
-	uint64_t tag; /* the QP number and queue type, as completions have them
-		       */
+
+	/* Constant from efa_cq_attach() on */
+	uint32_t generation;
+	uint64_t tag; /* the QP number and queue type, as in a completion */
 	uint64_t birth; /* entries before this place in the ring are stale */
-	uint32_t *read_lengths; /* by id, from the poster; NULL without reads */
+	struct efa_ring *ring;
 
 	/* See unsignalled.h. */
-	struct efa_track *track; /* NULL if every request must be signalled */
+	struct efa_track *track; /* NULL if every request is signalled */
 	_Atomic uint32_t first_group; /* the poster reads it without the lock */
 	_Atomic uint32_t open_group; /* the poster writes it, under its own */
 	uint32_t held; /* signalled completions that wait */
 	bool releasing; /* the ring's next entry has been taken into account */
 
-	uint32_t withheld; /* ids that stale entries stand for; see ring.c */
+	/*
+	 * The caller has the address of a send ring that takes 64-bit ids, and
+	 * has posted through verbs. Each is only ever set, without the lock.
+	 */
+	atomic_bool is_shown, is_used;
+};
 
-	/* Constant between efa_cq_place() and efa_cq_detach() */
-	bool hides;
-	uint32_t share; /* of its hardware CQ's entries */
-	struct efa_hw_cq *hw;
-	struct efa_ring *ring;
-} EFA_CACHE_ALIGNED;
-
-/* What efa_wq_init() needs, aligned to 8 bytes. It need not be zeroed. */
-size_t efa_wq_memory_size(uint32_t depth, bool reads, bool tracks);
-void efa_wq_init(struct efa_poster *poster, struct efa_wq *wq, void *memory,
-		 uint32_t depth, bool reads);
-/* Frees every id but the last wq->withheld. */
-void efa_wq_reset(struct efa_poster *poster, struct efa_wq *wq);
+/* Returns NULL if there is no memory. */
+struct efa_wq *efa_wq_create(uint32_t depth, bool tracks);
+/* Starts the poster afresh, on a queue that has been attached to its CQ. */
+void efa_wq_adopt(struct efa_poster *poster, struct efa_wq *wq);
 
 /* A card that repeats a completion cannot make the queue any deeper. */
-EFA_INLINE void efa_wq_refresh(struct efa_poster *poster, struct efa_wq *wq)
+EFA_INLINE void efa_wq_refresh(struct efa_poster *poster)
 {
+	struct efa_wq *wq = poster->wq;
+
 	poster->limit =
 		poster->posted +
 		min(efa_load_acquire(&wq->limit) - poster->posted, wq->depth);
 }
 
-EFA_INLINE bool efa_wq_is_full(struct efa_poster *poster, struct efa_wq *wq,
-			       uint32_t posted)
+EFA_INLINE bool efa_wq_is_full(struct efa_poster *poster, uint32_t posted)
 {
 	if (likely(posted != poster->limit))
 		return false;
-	efa_wq_refresh(poster, wq);
+	efa_wq_refresh(poster);
 	return posted == poster->limit;
 }
 

@@ -28,12 +28,6 @@ static EFA_NOINLINE void fail(struct efa_qp *qp, enum efa_send_problem problem,
 		qp->sq.error = efa_send_refuse(qp, problem, asked);
 }
 
-/* With no arguments to shuffle, the setter keeps its own where they came. */
-static EFA_COLD void fail_lkey(struct efa_qp *qp)
-{
-	fail(qp, EFA_SEND_LKEY, 0);
-}
-
 EFA_INLINE void replace(uint64_t *word, uint64_t mask, uint64_t bits)
 {
 	*word = (*word & ~mask) | bits;
@@ -90,16 +84,17 @@ static EFA_NOINLINE void begin_general(struct ibv_qp_ex *ex, uint32_t rkey,
 	struct efa_sq *sq = &qp->sq;
 
 	if (!efa_flags_are_plain(sq, ex->wr_flags)) {
+		uint64_t asked;
 		enum efa_send_problem problem =
-			efa_check_flags(sq, ex->wr_flags);
+			efa_check_flags(sq, ex->wr_flags, &asked);
 
 		if (unlikely(problem))
-			return fail(qp, problem, ex->wr_flags);
+			return fail(qp, problem, asked);
 		control |= UNSIGNALLED;
 		sq->mode |= EFA_SQ_ODD_BATCH;
 	}
 	if (sq->staged == sq->stage_end) {
-		efa_wq_refresh(&sq->poster, &sq->wq);
+		efa_wq_refresh(&sq->poster);
 		find_stage_end(sq);
 		if (sq->staged == sq->stage_end)
 			return fail(qp, EFA_SEND_FULL, 0);
@@ -112,8 +107,6 @@ EFA_INLINE void begin(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr,
 {
 	struct efa_sq *sq = &ex_to_efa_qp(ex)->sq;
 
-	if (ctrl1 == EFA_IO_RDMA_READ)
-		sq->mode |= EFA_SQ_ODD_BATCH;
 	if (unlikely(!efa_flags_are_plain(sq, ex->wr_flags) ||
 		     sq->staged == sq->stage_end))
 		return begin_general(ex, rkey, addr, imm, efa_control(ctrl1));
@@ -164,8 +157,8 @@ static void wr_set_ud_addr(struct ibv_qp_ex *ex, struct ibv_ah *ah,
 	struct efa_qp *qp = ex_to_efa_qp(ex);
 	struct efa_staged *staged = qp->sq.staged;
 
-	if (unlikely(qp_num > UINT16_MAX || !ah))
-		return fail(qp, EFA_SEND_ADDRESS, qp_num);
+	if (unlikely(!ah))
+		return fail(qp, EFA_SEND_ADDRESS, 0);
 	staged->qkey = qkey;
 	staged->qp_num = qp_num;
 	staged->ahn = to_efa_ah(ah)->ahn;
@@ -209,12 +202,8 @@ EFA_INLINE void set_gather(struct efa_qp *qp, size_t count,
 	/* A send has its first length there too, which saves a branch. */
 	set_remote_length(staged, count ? list->length : 0);
 	staged->control = control | EFA_W0_LENGTH(count);
-	for (size_t i = 0; i < count; i++) {
-		if (unlikely(list[i].lkey > EFA_IO_LKEY_MASK))
-			return fail_lkey(qp);
-		efa_put_buf(staged->body + rdma + 2 * i, list[i].lkey,
-			    list[i].addr, list[i].length);
-	}
+	for (size_t i = 0; i < count; i++)
+		efa_put_sge(staged->body + rdma + 2 * i, &list[i]);
 }
 
 static void wr_set_sge(struct ibv_qp_ex *ex, uint32_t lkey, uint64_t addr,
@@ -302,14 +291,11 @@ EFA_INLINE void put(struct efa_sq *sq, struct efa_place place,
 		.body = staged->body,
 	};
 
-	efa_probe_post_send(container_of(sq, struct efa_qp, sq)->ibv.qp.qp_num,
-			    staged->wr_id);
+	efa_probe_post_send(efa_sq_qp(sq)->ibv.qp.qp_num, staged->wr_id);
 	/* Only inline data fills in the second half. */
 	if (wide && !(control & EFA_W0_CTRL1(EFA_IO_TX_INLINE)))
 		memset(staged->body + EFA_BODY_WORDS, 0, 64);
 	efa_sq_put(sq, place, &send, wide, general);
-	if (general && control & EFA_W0_CTRL1(EFA_IO_RDMA_READ))
-		sq->wq.read_lengths[id] = staged->body[0];
 }
 
 /* The quick instance is for a batch that one doorbell and one lap can take. */
@@ -377,7 +363,7 @@ int efa_wr_init(struct efa_qp *qp, uint64_t send_ops)
 	struct efa_sq *sq = &qp->sq;
 
 	sq->stride = stride_of(sq->mode & EFA_SQ_WIDE);
-	sq->stage = malloc((size_t)(sq->wq.depth + 1) * sq->stride);
+	sq->stage = malloc((size_t)(sq->poster.wq->depth + 1) * sq->stride);
 	if (!sq->stage)
 		return ENOMEM;
 	sq->staged = memset(sq->stage, 0, sq->stride);

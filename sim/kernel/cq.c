@@ -172,7 +172,7 @@ static int create_cq(struct call *call, struct cq_request *req)
 		return err;
 
 	if (req->channel)
-		channel_add_cq(cq);
+		req->channel->users++;
 	if (file->watcher)
 		file->watcher->cq_created(file, req->user_handle);
 	return 0;

@@ -143,18 +143,6 @@ void channel_fd_closed(struct uverbs_channel *channel)
 	channel_put(channel);
 }
 
-void channel_add_cq(struct uverbs_cq *cq)
-{
-	struct uverbs_channel *channel = cq->channel;
-	struct uverbs_cq *other;
-
-	LIST_FOREACH(other, &channel->cqs, channel_entry)
-		if (other->user_handle == cq->user_handle)
-			other->has_twin = cq->has_twin = true;
-	LIST_INSERT_HEAD(&channel->cqs, cq, channel_entry);
-	channel->users++;
-}
-
 void channel_cq_event(void *cq_cookie, uint16_t cqn)
 {
 	struct uverbs_cq *cq = cq_cookie;
@@ -190,7 +178,6 @@ static void withdraw_events(struct uverbs_cq *cq)
 void channel_remove_cq(struct uverbs_cq *cq)
 {
 	withdraw_events(cq);
-	LIST_REMOVE(cq, channel_entry);
 	channel_put(cq->channel);
 }
 

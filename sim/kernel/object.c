@@ -103,6 +103,7 @@ struct uverbs_object *object_new(struct uverbs_file *file,
 	file->objects[handle] = object;
 	file->first_free = handle + 1;
 	file->handles_end = MAX(file->handles_end, handle + 1);
+	nic_host_count(file->host, file->device, NIC_STAT_live_objects, 1);
 	return object;
 }
 
@@ -136,6 +137,7 @@ void object_free(struct uverbs_file *file, struct uverbs_object *object)
 	LIST_REMOVE(object, entry);
 	file->objects[object->handle] = NULL;
 	file->first_free = MIN(file->first_free, object->handle);
+	nic_host_count(file->host, file->device, NIC_STAT_live_objects, -1);
 	free(object);
 }
 

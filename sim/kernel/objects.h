@@ -68,7 +68,6 @@ struct uverbs_channel {
 	int user_fd; /* -1 once the program has closed it */
 	int our_fd; /* -1 once hung up; under the event lock */
 	unsigned int users;
-	LIST_HEAD(, uverbs_cq) cqs;
 };
 
 struct uverbs_cq {
@@ -76,9 +75,6 @@ struct uverbs_cq {
 	struct nic_cq *nic_cq;
 	uint64_t user_handle;
 	struct uverbs_channel *channel;
-	LIST_ENTRY(uverbs_cq) channel_entry;
-	/* Another CQ of the channel has had its user handle. Read unlocked. */
-	atomic_bool has_twin;
 	uint32_t events; /* queued or read so far; under the event lock */
 
 	/* The watcher's: the provider's calls, and the batch under way. */
@@ -193,7 +189,6 @@ int channel_open(struct uverbs_file *file, bool async,
 struct uverbs_channel *channel_find(struct uverbs_file *file, int64_t fd);
 void channel_fd_closed(struct uverbs_channel *channel);
 void channel_put(struct uverbs_channel *channel);
-void channel_add_cq(struct uverbs_cq *cq);
 void channel_cq_event(void *cq_cookie, uint16_t cqn);
 /* Also takes back the events of @cq that the program has not read. */
 void channel_remove_cq(struct uverbs_cq *cq);

@@ -60,7 +60,7 @@ static const char shared_help[] =
 	"  --in-order       never reorder\n"
 	"  --fault LIST     inject faults, separated by commas:\n"
 	"                   drop=P  delay=T[..T]  reorder=N  rnr=P  error=STATUS@N\n"
-	"                   partition=T[..T]  unplug=T  command=N[:ERRNO]\n"
+	"                   partition=T[..T]  unplug=T  flush=T  command=N[:ERRNO]\n"
 	"  --check          look harder for misuse of the card, and fail on any\n"
 	"  --quiet          explain nothing on stderr\n"
 	"  --stats          print the counters on stderr at exit\n"

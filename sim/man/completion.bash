@@ -33,7 +33,7 @@ _efasim() {
 	--model) choices='0xefa0 0xefa1 0xefa2 0xefa3 0xefa4' ;;
 	--set) choices=$("$1" --show-model 2>/dev/null | sed 's/=.*/=/') ;;
 	--fault)
-		choices='drop= delay= reorder= rnr= error= partition= unplug= command='
+		choices='drop= delay= reorder= rnr= error= partition= unplug= flush= command='
 		prefix=${cur%"${cur##*,}"}
 		;;
 	--devices | --name | --fabric | --seed) ;;

@@ -82,6 +82,15 @@ struct nic_cq {
 	uint32_t sub_produced[];
 };
 
+/* A completion of a destroyed QP, which --fault flush has yet to let out. */
+struct late_entry {
+	TAILQ_ENTRY(late_entry) link; /* in nic->late_entries */
+	struct nic_cq *cq;
+	uint64_t due;
+	uint16_t sub_cq;
+	struct efa_io_cqe cqe;
+};
+
 struct event_counter {
 	void *cell;
 	uint64_t value;
@@ -189,6 +198,7 @@ struct nic {
 	LIST_HEAD(, uar) busy_uars;
 	LIST_HEAD(, nic_cq) event_cqs;
 	LIST_HEAD(, qp) holding;
+	TAILQ_HEAD(, late_entry) late_entries;
 	uint64_t qps_created;
 	uint64_t registered; /* bytes */
 	uint32_t *key_tags; /* the latest of each region number, or 0 */
@@ -321,6 +331,11 @@ bool ah_was_heard(struct nic *nic, uint16_t ahn);
 
 /* cq.c */
 void cq_push(struct nic *nic, struct qp *qp, struct efa_io_cqe *cqe);
+/* For a request of a QP that is being destroyed. */
+void cq_flush(struct nic *nic, struct qp *qp, struct efa_io_cqe *cqe);
+bool cq_write_late_entries(struct nic *nic);
+/* Those of @cq, or with NULL all of them. */
+void cq_drop_late_entries(struct nic *nic, const struct nic_cq *cq);
 void cq_scan_doorbells(struct nic *nic);
 void cq_check_overflow(struct nic_cq *cq);
 
@@ -344,6 +359,7 @@ bool sq_release(struct nic *nic, uint64_t since);
 struct request *request_new(struct nic *nic, struct qp *qp);
 void request_wait_on(struct request *request, struct request_list *list);
 void request_forget(struct nic *nic, struct request *request);
+struct efa_io_cqe request_entry(const struct request *request, uint8_t status);
 /* @rule says what went wrong, or is NULL. With status 0, it was dropped. */
 void request_complete(struct nic *nic, struct request *request, uint8_t status,
 		      const char *rule);
@@ -395,6 +411,7 @@ bool rq_is_empty(struct nic *nic, struct qp *qp);
 enum verdict rq_deliver(struct nic *nic, struct qp *qp,
 			const struct packet *packet, payload_t payload);
 void rq_flush(struct nic *nic, struct qp *qp);
+void rq_flush_at_destroy(struct nic *nic, struct qp *qp);
 
 /* progress.c */
 int progress_start(struct nic *nic);

@@ -2,6 +2,7 @@
 /* Completion queues: their entries, their events and their overflow. */
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "nic/card.h"
@@ -91,6 +92,7 @@ static int destroy_cq(struct nic *nic, uint16_t cqn)
 		return REFUSE(nic, EINVAL, "CQ %u does not exist, or is in use",
 			      cqn);
 	set_armed(cq, false);
+	cq_drop_late_entries(nic, cq);
 	if (cq->doorbell && cq->attr.events)
 		LIST_REMOVE(cq, link);
 	uar = table_get(&nic->uars, cq->attr.uarn);
@@ -116,25 +118,20 @@ static void raise_event(struct nic_cq *cq)
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
-void cq_push(struct nic *nic, struct qp *qp, struct efa_io_cqe *cqe)
+static void write_entry(struct nic_cq *cq, size_t sub_cq,
+			struct efa_io_cqe *cqe)
 {
-	bool send = (cqe->flags & EFA_IO_CQE_QUEUE_MASK) ==
-		    EFA_IO_SEND_QUEUE << EFA_IO_CQE_QUEUE_SHIFT;
-	struct nic_cq *cq = send ? qp->send_cq : qp->recv_cq;
-	size_t sub_cq = send ? qp->send_sub_cq : qp->recv_sub_cq;
+	struct nic *nic = cq->nic;
 	uint32_t position = cq->sub_produced[sub_cq]++;
 	uint32_t depth = cq->attr.depth, size = cq->attr.entry_size, head;
 	uint8_t *entry = (uint8_t *)cq->attr.ring +
 			 (sub_cq * depth + (position & (depth - 1))) * size;
 
-	if (cqe->status) {
-		count(nic, NIC_STAT_error_completions, 1);
-		qp->stats.errors++;
-	}
-	cqe->qp_num = qp->qpn;
 	if (!(position & depth))
 		cqe->flags |= EFA_IO_CQE_PHASE;
-	tap(nic, EFASIM_TAP_COMPLETION, qp, cqe, size);
+	if (nic->tap)
+		nic->tap(nic->tap_arg, EFASIM_TAP_COMPLETION, cqe->qp_num, cqe,
+			 size);
 
 	/* The word with the phase goes last. */
 	memcpy(&head, cqe, sizeof(head));
@@ -146,6 +143,77 @@ void cq_push(struct nic *nic, struct qp *qp, struct efa_io_cqe *cqe)
 			      memory_order_release);
 	if (cq->armed)
 		raise_event(cq);
+}
+
+/* Puts the QP's number in an entry, and finds the ring that it goes to. */
+static struct nic_cq *address(const struct qp *qp, struct efa_io_cqe *cqe,
+			      uint16_t *sub_cq)
+{
+	bool send = (cqe->flags & EFA_IO_CQE_QUEUE_MASK) ==
+		    EFA_IO_SEND_QUEUE << EFA_IO_CQE_QUEUE_SHIFT;
+
+	cqe->qp_num = qp->qpn;
+	*sub_cq = send ? qp->send_sub_cq : qp->recv_sub_cq;
+	return send ? qp->send_cq : qp->recv_cq;
+}
+
+void cq_push(struct nic *nic, struct qp *qp, struct efa_io_cqe *cqe)
+{
+	uint16_t sub_cq;
+	struct nic_cq *cq = address(qp, cqe, &sub_cq);
+
+	if (cqe->status) {
+		count(nic, NIC_STAT_error_completions, 1);
+		qp->stats.errors++;
+	}
+	write_entry(cq, sub_cq, cqe);
+}
+
+/* No program is meant to see these entries, so they count as no error. */
+void cq_flush(struct nic *nic, struct qp *qp, struct efa_io_cqe *cqe)
+{
+	struct late_entry *late =
+		nic->faults.flush == NIC_NEVER ? NULL : malloc(sizeof(*late));
+	uint16_t sub_cq;
+	struct nic_cq *cq = address(qp, cqe, &sub_cq);
+
+	if (!late)
+		return write_entry(cq, sub_cq, cqe);
+	*late = (struct late_entry){ .cq = cq,
+				     .due = nic->now + nic->faults.flush,
+				     .sub_cq = sub_cq,
+				     .cqe = *cqe };
+	TAILQ_INSERT_TAIL(&nic->late_entries, late, link);
+	nic->next_due = min_u64(nic->next_due, late->due);
+}
+
+bool cq_write_late_entries(struct nic *nic)
+{
+	struct late_entry *late = TAILQ_FIRST(&nic->late_entries), *next;
+	bool any = false;
+
+	for (; late && late->due <= nic->now; late = next, any = true) {
+		next = TAILQ_NEXT(late, link);
+		TAILQ_REMOVE(&nic->late_entries, late, link);
+		write_entry(late->cq, late->sub_cq, &late->cqe);
+		free(late);
+	}
+	if (late)
+		nic->next_due = min_u64(nic->next_due, late->due);
+	return any;
+}
+
+void cq_drop_late_entries(struct nic *nic, const struct nic_cq *cq)
+{
+	struct late_entry *late = TAILQ_FIRST(&nic->late_entries), *next;
+
+	for (; late; late = next) {
+		next = TAILQ_NEXT(late, link);
+		if (!cq || late->cq == cq) {
+			TAILQ_REMOVE(&nic->late_entries, late, link);
+			free(late);
+		}
+	}
 }
 
 static uint16_t unconsumed(const struct nic_cq *cq, uint32_t doorbell)

@@ -114,6 +114,11 @@ static bool scan_unplug(const char **text, struct nic_faults *faults)
 	return scan_time(text, &faults->unplug);
 }
 
+static bool scan_flush(const char **text, struct nic_faults *faults)
+{
+	return scan_time(text, &faults->flush);
+}
+
 static bool scan_reorder(const char **text, struct nic_faults *faults)
 {
 	uint64_t depth;
@@ -173,6 +178,8 @@ static const struct kind {
 	  "partition=FROM or partition=FROM..UNTIL, in ns, us, ms or s, as in partition=1s..2.5s" },
 	{ "unplug", scan_unplug,
 	  "unplug=TIME, in ns, us, ms or s, as in unplug=2s" },
+	{ "flush", scan_flush,
+	  "flush=TIME, in ns, us, ms or s, as in flush=1ms" },
 	{ "command", scan_command,
 	  "command=N or command=N:ERRNO, with N from 1, as in command=7:EIO" },
 };
@@ -183,6 +190,7 @@ void nic_faults_init(struct nic_faults *faults)
 		.partition_from = NIC_NEVER,
 		.partition_until = NIC_NEVER,
 		.unplug = NIC_NEVER,
+		.flush = NIC_NEVER,
 		.reorder = DEFAULT_REORDER,
 	};
 }
@@ -205,7 +213,7 @@ static int parse_one(const char **text, struct nic_faults *faults,
 	}
 	return text_refuse(
 		err,
-		"no fault '%.*s'; give a list such as drop=0.03,delay=0us..300us, from drop, delay, reorder, rnr, error, partition, unplug and command",
+		"no fault '%.*s'; give a list such as drop=0.03,delay=0us..300us, from drop, delay, reorder, rnr, error, partition, unplug, flush and command",
 		length, item);
 }
 

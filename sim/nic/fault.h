@@ -9,6 +9,7 @@
  *   error=STATUS@N    each QP's Nth request, from 1, fails with that status
  *   partition=T[..T]  the host is cut off from then on, or until then
  *   unplug=T          the cards are removed
+ *   flush=T           a destroyed QP's requests complete so much later
  *   command=N[:ERRNO] each process's Nth control command fails; ENOMEM
  */
 #ifndef NIC_FAULT_H
@@ -27,6 +28,7 @@ struct nic_faults {
 	uint64_t delay_min, delay_max;
 	uint64_t partition_from, partition_until;
 	uint64_t unplug;
+	uint64_t flush; /* a delay; NIC_NEVER is no fault */
 	uint64_t error_nth; /* 0 is none */
 	uint64_t command_nth; /* 0 is none; the front end counts commands */
 	uint32_t reorder;

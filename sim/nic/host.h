@@ -57,7 +57,7 @@ extern const char nic_qp_stats_heading[];
 	X(alloc_ucontext_err) X(create_ah_err) X(mmap_err)
 
 /* The simulator's own. Any misuse fails a run under --check. */
-#define NIC_SIM_COUNTERS(X) X(misuse) X(error_completions)
+#define NIC_SIM_COUNTERS(X) X(misuse) X(error_completions) X(live_objects)
 
 enum nic_counter {
 #define NIC_COUNTER_ENUM(name) NIC_STAT_##name,

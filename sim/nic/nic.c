@@ -65,6 +65,7 @@ struct nic *nic_open(struct nic_host *host, uint32_t device,
 	TAILQ_INIT(&nic->spare);
 	TAILQ_INIT(&nic->timed);
 	TAILQ_INIT(&nic->busy_peers);
+	TAILQ_INIT(&nic->late_entries);
 
 	nic->key_tags = calloc(nic->model->max_mr, sizeof(*nic->key_tags));
 	err = nic->key_tags ? report_open(nic) : ENOMEM;
@@ -95,6 +96,7 @@ void nic_reset(struct nic *nic)
 	for (uint32_t i = 0; i < FABRIC_MAX_QPS; i++)
 		if (nic->qps[i])
 			qp_destroy(nic, nic->qps[i]);
+	cq_drop_late_entries(nic, NULL);
 	empty_table(&nic->event_counters);
 	empty_table(&nic->cqs);
 	empty_table(&nic->ahs);

@@ -71,6 +71,7 @@ static bool step(struct nic *nic, bool may_hold)
 	work |= responder_serve(nic);
 	work |= transport_collect(nic);
 	work |= transport_run_timers(nic);
+	work |= cq_write_late_entries(nic);
 	work |= may_hold ? release_overdue(nic) : sq_release(nic, nic->now);
 	work |= transport_transmit(nic);
 	if (work) {

@@ -284,6 +284,23 @@ void qp_destroy(struct nic *nic, struct qp *qp)
 	free(qp);
 }
 
+/* Only --fault flush takes the receives too: no source says that a card does.
+ */
+static void flush_at_destroy(struct nic *nic, struct qp *qp)
+{
+	const struct request *request;
+
+	TAILQ_FOREACH(request, &nic->requests, all_link)
+		if (request->qp == qp) {
+			struct efa_io_cqe cqe =
+				request_entry(request, EFA_IO_FLUSHED);
+
+			cq_flush(nic, qp, &cqe);
+		}
+	if (nic->faults.flush != NIC_NEVER)
+		rq_flush_at_destroy(nic, qp);
+}
+
 static int destroy_qp(struct nic *nic, uint16_t qpn)
 {
 	struct qp *qp = qp_find(nic, qpn);
@@ -291,6 +308,8 @@ static int destroy_qp(struct nic *nic, uint16_t qpn)
 	if (!qp)
 		return REFUSE(nic, EINVAL, "there is no QP %u", qpn);
 	progress_linger(nic, qp);
+	if (!nic_is_unplugged(nic))
+		flush_at_destroy(nic, qp);
 	qp_destroy(nic, qp);
 	return 0;
 }

@@ -145,10 +145,8 @@ static void account(struct nic *nic, const struct request *request, bool error)
 	}
 }
 
-void request_complete(struct nic *nic, struct request *request, uint8_t status,
-		      const char *rule)
+struct efa_io_cqe request_entry(const struct request *request, uint8_t status)
 {
-	struct qp *qp = request->qp;
 	struct efa_io_cqe cqe = {
 		.req_id = request->wqe.meta.req_id,
 		.status = status,
@@ -156,6 +154,17 @@ void request_complete(struct nic *nic, struct request *request, uint8_t status,
 			 (request->op << EFA_IO_CQE_OP_SHIFT &
 			  EFA_IO_CQE_OP_MASK),
 	};
+
+	memcpy(cqe.req_id_ex, request->wqe.meta.req_id_ex,
+	       sizeof(cqe.req_id_ex));
+	return cqe;
+}
+
+void request_complete(struct nic *nic, struct request *request, uint8_t status,
+		      const char *rule)
+{
+	struct qp *qp = request->qp;
+	struct efa_io_cqe cqe = request_entry(request, status);
 	uint64_t sum;
 
 	if (rule)
@@ -166,8 +175,6 @@ void request_complete(struct nic *nic, struct request *request, uint8_t status,
 			nic,
 			"QP %u: a send buffer changed while in flight; wait for its completion first",
 			qp->qpn);
-	memcpy(cqe.req_id_ex, request->wqe.meta.req_id_ex,
-	       sizeof(cqe.req_id_ex));
 	account(nic, request, status);
 	trace_end(nic, request, status);
 	request_forget(nic, request);

@@ -84,19 +84,37 @@ static void complete(struct nic *nic, struct qp *qp, struct efa_io_cqe *cqe,
 	cq_push(nic, qp, cqe);
 }
 
+static struct efa_io_cqe take_flushed(struct nic *nic, struct qp *qp)
+{
+	struct receive receive = {};
+
+	take_receive(nic, qp, &receive);
+	return (struct efa_io_cqe){
+		.req_id = receive.req_id,
+		.status = EFA_IO_FLUSHED,
+		.flags = EFA_IO_RECV_QUEUE << EFA_IO_CQE_QUEUE_SHIFT,
+	};
+}
+
 void rq_flush(struct nic *nic, struct qp *qp)
 {
 	while (!rq_is_empty(nic, qp)) {
-		struct efa_io_cqe cqe = { .status = EFA_IO_FLUSHED };
-		struct receive receive = {};
+		struct efa_io_cqe cqe = take_flushed(nic, qp);
 
-		take_receive(nic, qp, &receive);
-		cqe.req_id = receive.req_id;
 		nic_explain(
 			nic,
 			"QP %u: a receive was flushed: the QP is in the error state",
 			qp->qpn);
 		complete(nic, qp, &cqe, 0);
+	}
+}
+
+void rq_flush_at_destroy(struct nic *nic, struct qp *qp)
+{
+	while (!rq_is_empty(nic, qp)) {
+		struct efa_io_cqe cqe = take_flushed(nic, qp);
+
+		cq_flush(nic, qp, &cqe);
 	}
 }
 
@@ -118,9 +136,13 @@ static uint8_t place(struct nic *nic, struct qp *qp,
 				qp->qpn);
 		return EFA_IO_BAD_LENGTH;
 	}
-	*rule = mr_local_problems[mr_dma(
-		nic, qp, receive->bufs, NIC_ACCESS_LOCAL_WRITE, offset_of(qp),
-		packet->length, payload, DMA_TO_MEMORY)];
+	/* A message of no bytes moves none, yet its receive needs a key. */
+	*rule = mr_local_problems[packet->length ?
+					  mr_dma(nic, qp, receive->bufs,
+						 NIC_ACCESS_LOCAL_WRITE,
+						 offset_of(qp), packet->length,
+						 payload, DMA_TO_MEMORY) :
+					  mr_check(nic, qp, receive->bufs, 0)];
 	if (*rule)
 		return EFA_IO_INVALID_LKEY;
 	count(nic, NIC_STAT_recv_wrs, 1);

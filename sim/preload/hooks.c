@@ -61,22 +61,6 @@ static int hook_wr_complete(struct ibv_qp_ex *ibqp)
 	return err;
 }
 
-/* A provider may make one CQ of several, and then arms them all. */
-static void tell_armed(struct uverbs_cq *cq)
-{
-	struct uverbs_cq *twin;
-
-	if (!cq->has_twin) {
-		nic_armed(cq->nic_cq);
-		return;
-	}
-	uverbs_lock();
-	LIST_FOREACH(twin, &cq->channel->cqs, channel_entry)
-		if (twin->user_handle == cq->user_handle)
-			nic_armed(twin->nic_cq);
-	uverbs_unlock();
-}
-
 static int hook_req_notify_cq(struct ibv_cq *cq, int solicited_only)
 {
 	struct uverbs_file *file = file_of(cq->context);
@@ -84,7 +68,7 @@ static int hook_req_notify_cq(struct ibv_cq *cq, int solicited_only)
 		file ? file->provider.req_notify_cq(cq, solicited_only) : EBADF;
 
 	if (!err && !file->inherited)
-		tell_armed(cq_of(file, cq->handle));
+		nic_armed(cq_of(file, cq->handle)->nic_cq);
 	return err;
 }
 

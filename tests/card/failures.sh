@@ -17,5 +17,5 @@ echo pci:v00001D0Fd0000EFA1 >"$card/device/modalias"
 echo 7 >"$card/ports/1/hw_counters/tx_pkts"
 start_host idle -- env SYSFS_PATH="$WORK" "$EFA_SOURCE/tests/card/run" "$EFA_BUILD"
 wait_until grep -qsE '^(FAILED|passed) ' "$WORK/idle.out" || fail "no case ended"
-assert_output idle.out '^FAILED +ours exchange$'
+assert_output idle.out '^FAILED +ours messages/'
 assert_output idle.err 'no traffic crossed the card'

@@ -3,7 +3,7 @@
  * Posts seeded random requests, good and bad, and prints every result,
  * descriptor and completion, so that two providers' output can be compared.
  * It leaves out request ids, which are the provider's own business, and the
- * fields of send completions in which docs/differences.md has them differ.
+ * fields of send completions that stock leaves unwritten.
  *
  * usage: transcript SEED ud|srd|wide classic|extended
  */
@@ -191,8 +191,7 @@ static int by_id(const void *a, const void *b)
 static void print_completion(const struct ibv_wc *wc)
 {
 	printf("completion %" PRIx64 " status %d vendor %u qp %u opcode %d",
-	       wc->wr_id, wc->status, wc->vendor_err, wc->qp_num,
-	       wc->opcode == IBV_WC_RDMA_READ ? IBV_WC_SEND : wc->opcode);
+	       wc->wr_id, wc->status, wc->vendor_err, wc->qp_num, wc->opcode);
 	printf(" flags %x", wc->wc_flags);
 	if (wc->wc_flags & IBV_WC_WITH_IMM)
 		printf(" imm %x", wc->imm_data);

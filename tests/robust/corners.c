@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Corners that random use seldom reaches, each set up on a stepped card. */
+/*
+ * Corners that random use seldom reaches, each set up on a stepped card. It has
+ * two sub-CQs, and a max_cqe of 256, which leaves a CQ little headroom.
+ */
 #include <errno.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -7,6 +10,8 @@
 #include <sys/ioctl.h>
 
 #include <cmocka.h>
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
 
 #include "efa_io.h"
 #include "efasim.h"
@@ -68,7 +73,7 @@ static int drain(const struct rig_ep *ep)
 	struct ibv_wc wc;
 	int count = 0;
 
-	while (rig_poll(first.cq, false, 1, &wc))
+	while (rig_poll(ep->cq, false, 1, &wc))
 		count += wc.qp_num == ep->qp->qp_num && !wc.status;
 	return count;
 }
@@ -84,7 +89,7 @@ static void reset_behind_live_entries(uint32_t receives)
 {
 	open_both(receives);
 	fill(&first, IBV_SEND_SIGNALED);
-	for (int i = 0; i < 3; i++) {
+	for (int i = 0; i < 20; i++) {
 		fill(&second, 0);
 		reset(&second);
 	}
@@ -96,27 +101,6 @@ static void reset_behind_live_entries(uint32_t receives)
 static void stale_sends_leave_room(void **state)
 {
 	reset_behind_live_entries(0);
-}
-
-static void stale_receives_leave_room(void **state)
-{
-	struct rig_ep sender;
-	struct rig_wr wr;
-
-	open_both(DEPTH);
-	open_endpoint(&sender, (struct rig_ep_attr){});
-	rig_ep_connect(&sender, rig_ep_address(&second));
-	wr = rig_wr(&sender, IBV_WR_SEND, 1, 0, 8);
-	fill(&first, 0);
-	for (int i = 0; i < 2; i++) {
-		while (!rig_post_recv(&second, 2, 64, 8))
-			assert_int_equal(rig_post(&sender, &wr, 1, NULL), 0);
-		efasim_step();
-		reset(&second);
-	}
-	fill(&second, 0);
-	assert_int_equal(drain(&first), DEPTH);
-	rig_ep_close(&sender);
 }
 
 static void stale_entries_of_both_queues_leave_room(void **state)
@@ -173,48 +157,55 @@ static void endless_unsignalled_run_still_holds_back(void **state)
 	}
 }
 
+/* A QP's sends complete on one sub-CQ, and its receives on the other. */
 static void no_ring_starves_another(void **state)
 {
-	struct rig_ep_attr attr = { .cap = { DEPTH, 0, 1, 1, 0 },
-				    .cq_depth = DEPTH };
 	struct ibv_wc wc[2];
 
-	open_endpoint(&first, attr);
-	attr.cq = first.cq;
-	open_endpoint(&second, attr);
+	open_both(DEPTH);
 	fill(&first, IBV_SEND_SIGNALED);
-	fill(&second, IBV_SEND_SIGNALED);
 	for (int i = 0; i < DEPTH; i++) {
 		assert_int_equal(rig_poll(first.cq, i % 2, 1, &wc[0]), 1);
 		assert_int_equal(rig_poll(first.cq, i % 2, 1, &wc[1]), 1);
-		assert_int_not_equal(wc[0].qp_num, wc[1].qp_num);
+		assert_int_not_equal(wc[0].opcode, wc[1].opcode);
 	}
 }
 
-/* As with the stock provider, then: only signalled requests. */
-static void card_without_a_further_ring_still_gives_a_qp(void **state)
+static uint32_t granted_depth;
+
+/* A kernel that rounds a CQ's depth up, or down. */
+static int ioctl_with_other_depth(int fd, unsigned long request,
+				  struct ib_uverbs_ioctl_hdr *command)
+{
+	for (int i = 0; granted_depth && i < command->num_attrs; i++)
+		if (command->object_id == UVERBS_OBJECT_CQ &&
+		    command->method_id == UVERBS_METHOD_CQ_CREATE &&
+		    command->attrs[i].attr_id == UVERBS_ATTR_CREATE_CQ_CQE)
+			command->attrs[i].data = granted_depth;
+	return ioctl(fd, request, command);
+}
+
+static void depth_that_the_kernel_grants_counts(void **state)
 {
 	struct rig_ep_attr attr = { .cap = { DEPTH, 0, 1, 1, 0 },
-				    .cq_depth = DEPTH / 2,
-				    .sig_all = true };
-	struct rig_wr wr;
+				    .cq_depth = 2 * DEPTH,
+				    .efa_wc_flags = EFADV_WC_EX_WITH_SGID };
 
+	assert_true(imports_replace(IMPORTS_IBVERBS, "ioctl",
+				    ioctl_with_other_depth));
+	granted_depth = 4 * DEPTH;
 	open_endpoint(&first, attr);
-	attr.cq = first.cq;
+	assert_int_equal(first.cq->cqe, granted_depth);
+	granted_depth = DEPTH;
 	open_endpoint(&second, attr);
-	rig_ep_destroy_qp(&second);
-	second.attr.sig_all = false;
-	assert_int_equal(efasim_fault("command=1"), 0);
-	assert_int_equal(rig_ep_create_qp(&second), 0);
-	rig_qp_start(second.qp, -1);
-	rig_ep_connect(&second, rig_ep_address(&second));
-
-	wr = rig_wr(&second, IBV_WR_RDMA_READ, 1, 0, 8);
-	assert_int_equal(rig_post(&second, &wr, 1, NULL), 0);
-	wr.flags = 0;
-	assert_int_equal(rig_post(&second, &wr, 1, NULL), EINVAL);
-	efasim_step();
-	assert_int_equal(drain(&second), 1);
+	assert_int_equal(second.cq->cqe, granted_depth);
+	granted_depth = 0;
+	for (int lap = 0; lap < 10; lap++) {
+		fill(&first, IBV_SEND_SIGNALED);
+		assert_int_equal(drain(&first), DEPTH);
+		fill(&second, IBV_SEND_SIGNALED);
+		assert_int_equal(drain(&second), DEPTH);
+	}
 }
 
 static bool replace_second;
@@ -233,7 +224,6 @@ static int ioctl_then_create(int fd, unsigned long request, void *command)
 
 static void namesake_in_mid_destroy_inherits_nothing(void **state)
 {
-	/* With room for both at once, so that they share a ring. */
 	struct rig_ep_attr attr = { .cap = { DEPTH, DEPTH, 1, 1, 0 },
 				    .cq_depth = 8 * DEPTH };
 	uint32_t number;
@@ -283,12 +273,11 @@ int main(void)
 #define CASE(name) cmocka_unit_test_teardown(name, close_both)
 	const struct CMUnitTest cases[] = {
 		CASE(stale_sends_leave_room),
-		CASE(stale_receives_leave_room),
 		CASE(stale_entries_of_both_queues_leave_room),
 		CASE(destroyed_queue_still_takes_room),
 		CASE(endless_unsignalled_run_still_holds_back),
 		CASE(no_ring_starves_another),
-		CASE(card_without_a_further_ring_still_gives_a_qp),
+		CASE(depth_that_the_kernel_grants_counts),
 		CASE(namesake_in_mid_destroy_inherits_nothing),
 		CASE(repeated_completions_do_not_deepen_a_queue),
 	};

@@ -16,9 +16,8 @@
 
 enum {
 	QPS = 4,
-	/* Two QPs fill the CQ, and the others need further rings. */
 	DEPTH = 32,
-	CQ_DEPTH = 4 * DEPTH,
+	CQ_DEPTH = 2 * QPS * DEPTH,
 	MAX_CQ = 16,
 };
 
@@ -250,7 +249,7 @@ static const struct rung {
 #endif
 	{ "first QP", .up = create_qp, destroy_qp },
 	{ "UD QP", .up = create_qp, destroy_qp, 1 },
-	{ "QP on further rings", .up = create_qp, destroy_qp, 2 },
+	{ "third QP", .up = create_qp, destroy_qp, 2 },
 	{ "last QP", .up = create_qp, destroy_qp, 3 },
 #ifdef WITH_COUNTERS
 	{ "attachment", .up = attach_counter },

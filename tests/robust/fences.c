@@ -25,7 +25,7 @@
 
 enum {
 	DEPTH = 32,
-	CQ_DEPTH = 128,
+	CQ_DEPTH = 128, /* and max_cqe, so that no headroom is added */
 	LONG_LIST = 19, /* past the batch limit */
 	BLOCK = 64,
 	POISON = 0xa5,
@@ -79,6 +79,12 @@ static void explain_failure(void)
 	fprintf(stderr, "in the case: %s\n", current);
 }
 
+/* A CQ in a dma-buf is made outside the thread domain. */
+static bool has_lock(void)
+{
+	return !ep.td || cq_kind == IN_DMABUF;
+}
+
 static void check_only_whole_descriptors(uint32_t count)
 {
 	const uint32_t *words = (uint32_t *)sq.buffer;
@@ -104,7 +110,7 @@ static void check_sends(uint32_t count)
 				     (ORDERS_COMBINED_STORES | IS_LOCKED);
 			continue;
 		}
-		RIG_MUST(seen->is_store && seen->lock_is_held == !ep.td);
+		RIG_MUST(seen->is_store && seen->lock_is_held == has_lock());
 		if (seen->range == SEND_RING) {
 			RIG_MUST(may_store);
 			may_ring = false;
@@ -157,8 +163,8 @@ static void check_receives(uint32_t descriptors)
 }
 
 /*
- * The phase, a fence, the rest of the entry, a fence, and only then the report
- * of it. x86 keeps loads from host memory in order by itself.
+ * The phase, a fence, the rest of the entry, and only then the report of it.
+ * x86 keeps loads from host memory in order by itself.
  */
 static void check_completions(uint32_t count)
 {
@@ -179,7 +185,7 @@ static void check_completions(uint32_t count)
 			RIG_MUST(seen->range == CQ_RING && !seen->is_store);
 			if (seen->offset % EFA_IO_CQE_SIZE >= 4) {
 				RIG_MUST(entry < fenced);
-				reading = true;
+				reading |= !seen->precedes_stores;
 			} else if (entry == phases && entry < count) {
 				phases++;
 			}
@@ -191,7 +197,9 @@ static void check_completions(uint32_t count)
 	}
 	consumed += count;
 	RIG_MUST(fenced == count && !reading);
-	RIG_MUST(cq_kind == IN_DMABUF || reported == consumed);
+	/* The extended polls here run dry, and so report nothing. */
+	RIG_MUST(cq_kind == IN_DMABUF ||
+		 reported == consumed - ep.attr.extended * count);
 	cases++;
 }
 
@@ -225,11 +233,11 @@ static int post_sends(const struct shape *shape)
 		wr->sge[2] = wr->sge[1] = wr->sge[0];
 		wr->num_sge = shape->sges;
 		wr->flags |= shape->is_inline ? IBV_SEND_INLINE : 0;
-		wr->rkey += shape->fails;
+		wr->rkey += 1000 * shape->fails;
 		if (wr < last && shape->unsignalled)
 			wr->flags = 0;
 		if (wr == last && shape->refused)
-			wr->qp_num = UINT16_MAX + 1;
+			wr->flags |= IBV_SEND_FENCE;
 	}
 	memset(sq.buffer, POISON, (size_t)sq.num_entries * sq.entry_size);
 	observer_begin();
@@ -299,7 +307,7 @@ static void watch_endpoint(void)
 	watch(RECV_DOORBELL, rq.doorbell, sizeof(*rq.doorbell));
 	watch(CQ_RING, cq.buffer, (size_t)CQ_DEPTH * cq.entry_size);
 	watch(CQ_DOORBELL, cq.doorbell, sizeof(*cq.doorbell));
-	observer.lock = ep.td ? NULL : find_lock();
+	observer.lock = has_lock() ? find_lock() : NULL;
 	sent = received = consumed = 0;
 }
 
@@ -309,8 +317,6 @@ static void run_endpoint(struct rig_ep_attr attr)
 	rig_ep_connect(&ep, rig_ep_address(&ep));
 	watch_endpoint();
 	for (size_t i = 0; i < RIG_COUNT(shapes); i++) {
-		if (shapes[i].unsignalled && cq_kind == IN_DMABUF)
-			continue;
 		snprintf(current, sizeof(current),
 			 "%s, CQ kind %d, lockless %d, extended %d, %u bytes",
 			 shapes[i].name, cq_kind, attr.lockless, attr.extended,

@@ -11,11 +11,11 @@ struct ledger ledger;
 
 static struct model_qp *qp_numbered(uint32_t qp_num)
 {
-	struct model_qp *qp = ledger.qps;
-
-	while (!qp->ep.qp || qp->ep.qp->qp_num != qp_num)
-		RIG_MUST(++qp < ledger.qps + LEDGER_QPS);
-	return qp;
+	for (struct model_qp *qp = ledger.qps; qp < ledger.qps + LEDGER_QPS;
+	     qp++)
+		if (qp->ep.qp && qp->ep.qp->qp_num == qp_num)
+			return qp;
+	return NULL;
 }
 
 static uint32_t length_of(const struct rig_wr *wr)
@@ -110,6 +110,11 @@ static void fetch_receive(struct queue *rq, const struct efa_io_rx_desc *desc)
 		rq->fetched_sges = 0;
 		marks |= EFA_IO_RX_LAST;
 	}
+	/* With no SGE, the address and the key are the provider's. */
+	if (!request->wr.num_sge) {
+		RIG_MUST(!desc->length && desc->lkey_ctrl > marks);
+		return;
+	}
 	RIG_MUST(desc->addr == sge->addr && desc->length == sge->length &&
 		 desc->lkey_ctrl == (sge->lkey | marks));
 }
@@ -124,19 +129,6 @@ static enum ibv_wc_status status_of(uint8_t code)
 #undef STATUS
 	}
 	return IBV_WC_GENERAL_ERR;
-}
-
-static void describe_send(struct request *request)
-{
-	static const enum ibv_wc_opcode opcodes[] = {
-		[EFA_IO_SEND] = IBV_WC_SEND,
-		[EFA_IO_RDMA_READ] = IBV_WC_RDMA_READ,
-		[EFA_IO_RDMA_WRITE] = IBV_WC_RDMA_WRITE,
-	};
-
-	request->wc.opcode = opcodes[op_of(&request->wr)];
-	if (request->wc.opcode == IBV_WC_RDMA_READ)
-		request->wc.byte_len = length_of(&request->wr);
 }
 
 static void describe_receive(struct ibv_wc *wc, const struct efa_io_cqe *cqe)
@@ -158,7 +150,8 @@ static bool is_visible(const struct request *request)
 	return request->signalled || request->wc.status;
 }
 
-static void complete(struct model_qp *qp, struct efa_io_cqe *cqe)
+/* Returns whether the entry belongs to a request of @qp. */
+static bool complete(struct model_qp *qp, struct efa_io_cqe *cqe)
 {
 	bool send = (cqe->flags & EFA_IO_CQE_QUEUE_MASK) ==
 		    EFA_IO_SEND_QUEUE << EFA_IO_CQE_QUEUE_SHIFT;
@@ -168,7 +161,8 @@ static void complete(struct model_qp *qp, struct efa_io_cqe *cqe)
 	bool overtakes = false, held = false;
 
 	for (;; request = TAILQ_NEXT(request, link)) {
-		RIG_MUST(request && request != queue->unfetched);
+		if (!request || request == queue->unfetched)
+			return false;
 		if (request->done)
 			continue;
 		if (request->card_id == id)
@@ -184,7 +178,9 @@ static void complete(struct model_qp *qp, struct efa_io_cqe *cqe)
 				       .vendor_err = cqe->status,
 				       .qp_num = cqe->qp_num };
 	if (send)
-		describe_send(request);
+		request->wc.opcode = op_of(&request->wr) == EFA_IO_RDMA_WRITE ?
+					     IBV_WC_RDMA_WRITE :
+					     IBV_WC_SEND;
 	else
 		describe_receive(&request->wc, cqe);
 
@@ -192,19 +188,33 @@ static void complete(struct model_qp *qp, struct efa_io_cqe *cqe)
 	ledger.tally.held_back += held && request->signalled;
 	if (is_visible(request) && !held && queue->cq->armed)
 		queue->cq->owes_event = true;
+	return true;
+}
+
+/* A destroyed QP's, which nobody may see, even if it claims a success. */
+static void take_flush(const struct model_qp *qp, struct efa_io_cqe *cqe)
+{
+	RIG_MUST(cqe->status == EFA_IO_FLUSHED);
+	ledger.tally.flushed++;
+	ledger.tally.flushed_to_successor += qp && !qp->is_dying;
+	if (!pick(4))
+		cqe->status = EFA_IO_OK;
 }
 
 static void tap(void *arg, enum efasim_tap_kind kind, uint32_t qp_num,
 		void *bytes, size_t length)
 {
 	struct model_qp *qp = qp_numbered(qp_num);
+	struct efa_io_cqe *cqe = bytes;
 
+	RIG_MUST(qp || kind == EFASIM_TAP_COMPLETION);
 	if (kind == EFASIM_TAP_SEND)
 		fetch_send(&qp->sq, bytes);
 	else if (kind == EFASIM_TAP_RECV)
 		fetch_receive(&qp->rq, bytes);
-	else
-		complete(qp, bytes);
+	else if (!qp || (cqe->status == EFA_IO_FLUSHED && !qp->is_failed) ||
+		 !complete(qp, cqe))
+		take_flush(qp, cqe);
 }
 
 void ledger_start(void)
@@ -235,13 +245,11 @@ void ledger_forget(struct queue *queue)
 {
 	FOR_EACH_REQUEST(queue)
 	{
-		queue->cq->stale += request->done;
 		ledger.tally.stale += request->done;
 		queue->cq->room_after_drain += request->signalled;
 		free(request);
 	}
 	ledger_open_queue(queue, queue->cq, queue->depth);
-	queue->stale = queue->cq->stale;
 }
 
 /* A hidden success may have been retired at any time since it was done. */
@@ -251,7 +259,7 @@ void ledger_check_room(const struct queue *queue, int taken, int wanted)
 
 	if (wanted > taken) {
 		ledger.tally.queue_full++;
-		RIG_MUST(queue->length + queue->stale + wanted > queue->depth);
+		RIG_MUST(queue->length + wanted > queue->depth);
 	}
 	if (queue->length + taken <= queue->depth)
 		return;
@@ -313,9 +321,12 @@ static void strike_hidden_before(struct queue *queue, struct request *last)
 void ledger_polled(struct model_cq *cq, const struct ibv_wc *wc)
 {
 	struct model_qp *qp = qp_numbered(wc->qp_num);
-	struct queue *queue = wc->opcode & IBV_WC_RECV ? &qp->rq : &qp->sq;
-	struct request *request = find(queue, wc->wr_id);
+	struct request *request;
+	struct queue *queue;
 
+	RIG_MUST(qp);
+	queue = wc->opcode & IBV_WC_RECV ? &qp->rq : &qp->sq;
+	request = find(queue, wc->wr_id);
 	RIG_MUST(request && queue->cq == cq);
 	RIG_MUST(request->done && is_visible(request));
 	check_completion(wc, &request->wc);
@@ -331,7 +342,6 @@ void ledger_polled(struct model_cq *cq, const struct ibv_wc *wc)
 /* Only an unsignalled request that is still out may hold anything back. */
 static void check_nothing_due(struct queue *queue)
 {
-	queue->stale = 0;
 	FOR_EACH_REQUEST(queue)
 	{
 		if (request == queue->unfetched ||
@@ -355,5 +365,5 @@ void ledger_drained(struct model_cq *cq)
 			check_nothing_due(&qp->rq);
 	}
 	cq->room += cq->room_after_drain;
-	cq->room_after_drain = cq->stale = 0;
+	cq->room_after_drain = 0;
 }

@@ -32,9 +32,7 @@ enum {
 	X(aborted)            \
 	X(events_owed)        \
 	X(resets)             \
-	X(numbers_reused)     \
-	X(further_rings)      \
-	X(counter_wraps)
+	X(flushed) X(flushed_to_successor) X(numbers_reused) X(counter_wraps)
 
 struct tally {
 #define X(name) uint64_t name;
@@ -55,8 +53,6 @@ struct model_cq {
 	struct ibv_comp_channel *channel;
 	/* The caller sizes a CQ for its signalled requests alone. */
 	int room, room_after_drain;
-	int stale; /* entries of forgotten requests, since it was last drained
-		    */
 	bool armed, owes_event;
 };
 
@@ -65,8 +61,6 @@ struct queue {
 	struct request *unfetched;
 	int fetched_sges; /* of that one */
 	uint32_t depth, length;
-	/* After RESET, stale entries under its number may take up slots. */
-	uint32_t stale;
 	uint64_t posted;
 	struct model_cq *cq;
 };
@@ -74,6 +68,7 @@ struct queue {
 struct model_qp {
 	struct rig_ep ep; /* ep.qp is NULL in a free slot */
 	struct queue sq, rq;
+	bool is_failed, is_dying; /* from before the command that does it */
 };
 
 struct ledger {

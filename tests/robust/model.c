@@ -55,6 +55,10 @@ static void open_cq(struct model_cq *cq)
 	};
 
 	if (pick(2)) {
+		attr.comp_mask |= IBV_CQ_INIT_ATTR_MASK_PD;
+		attr.parent_domain = lender.pd;
+	}
+	if (pick(2)) {
 		RIG_MUST(attr.channel = ibv_create_comp_channel(card.context));
 		RIG_MUST(!fcntl(attr.channel->fd, F_SETFL, O_NONBLOCK));
 	}
@@ -64,18 +68,14 @@ static void open_cq(struct model_cq *cq)
 
 static void close_cq(struct model_cq *cq)
 {
-	struct ibv_cq *plain = ibv_cq_ex_to_cq(cq->cq);
-	struct efadv_cq_attr attr;
-
-	ledger.tally.further_rings +=
-		efadv_query_cq(plain, &attr, sizeof(attr)) == EOPNOTSUPP;
-	RIG_MUST(!ibv_destroy_cq(plain));
+	RIG_MUST(!ibv_destroy_cq(ibv_cq_ex_to_cq(cq->cq)));
 	RIG_MUST(!cq->channel || !ibv_destroy_comp_channel(cq->channel));
 }
 
 /* Without a limit, a send that finds no receive stays out for long. */
 static void start_qp(struct model_qp *qp)
 {
+	qp->is_failed = qp->is_dying = false;
 	rig_qp_start(qp->ep.qp, qp->ep.attr.ud || !pick(3) ? -1 : pick(2));
 }
 
@@ -102,12 +102,6 @@ static void open_qp(struct model_qp *qp, struct model_cq *send_cq,
 	ledger_open_queue(&qp->sq, send_cq, ep->attr.cap.max_send_wr);
 	ledger_open_queue(&qp->rq, recv_cq, ep->attr.cap.max_recv_wr);
 	start_qp(qp);
-	/*
-	 * That may have armed a new ring. A stopped card looks at its doorbells
-	 * only when stepped or armed, and a poll could overwrite this one
-	 * first.
-	 */
-	RIG_MUST(!ibv_req_notify_cq(ibv_cq_ex_to_cq(lender.cq), 0));
 }
 
 static struct model_cq *any_cq(void)
@@ -117,6 +111,7 @@ static struct model_cq *any_cq(void)
 
 static void close_qp(struct model_qp *qp)
 {
+	qp->is_dying = true;
 	rig_ep_destroy_qp(&qp->ep);
 	ledger_forget(&qp->sq);
 	ledger_forget(&qp->rq);
@@ -168,9 +163,15 @@ static void reset_qp(void)
 	ledger.tally.resets++;
 }
 
+static void fail(struct model_qp *qp)
+{
+	qp->is_failed = true;
+	RIG_MUST(!rig_qp_move(qp->ep.qp, IBV_QPS_ERR));
+}
+
 static void fail_qp(void)
 {
-	RIG_MUST(!rig_qp_move(mortal_qp()->ep.qp, IBV_QPS_ERR));
+	fail(mortal_qp());
 }
 
 static void choose_payload(const struct rig_ep *ep, struct rig_wr *wr)
@@ -278,7 +279,7 @@ static void post_sends(void)
 		return abort_batch(qp, wrs, count);
 	if (!pick(100)) {
 		bad = pick(count);
-		wrs[bad].qp_num += UINT16_MAX + 1;
+		wrs[bad].flags |= IBV_SEND_FENCE;
 	}
 	if (qp->ep.qp->state == IBV_QPS_ERR)
 		bad = 0;
@@ -316,10 +317,8 @@ static void post_receives(void)
 	}
 	list[count - 1].next = NULL;
 	bad = pick(100) ? count : pick(count);
-	if (bad < count) {
-		list[bad].num_sge = wrs[bad].num_sge ?: 1;
-		wrs[bad].sge[pick(list[bad].num_sge)].lkey |= 1 << 24;
-	}
+	if (bad < count)
+		list[bad].num_sge = RIG_MAX_SGE;
 	if (qp->ep.qp->state == IBV_QPS_ERR)
 		bad = 0;
 	err = ibv_post_recv(qp->ep.qp, list, &failed);
@@ -381,8 +380,13 @@ static void take_event(void)
 static void change_weather(void)
 {
 	static const char *const faults[] = {
-		"reorder=0",	    "reorder=8",      "reorder=64",
-		"delay=0us..100us", "delay=0us..1ms",
+		"reorder=0",
+		"reorder=8",
+		"reorder=64",
+		"delay=0us..100us",
+		"delay=0us..1ms",
+		"flush=0",
+		"flush=2ms,delay=0us..1ms",
 	};
 
 	RIG_MUST(!efasim_fault(faults[pick(RIG_COUNT(faults))]));
@@ -419,7 +423,6 @@ static void set_up(void)
 				 stepped_clock));
 	rig_card_open(&card, 0);
 	efasim_stop();
-	RIG_MUST(attr.channel = ibv_create_comp_channel(card.context));
 	rig_ep_open(&lender, &card, &attr);
 	rig_ep_connect(&lender, rig_ep_address(&lender));
 	rig_fill(lender.mem, PART, ledger.seed);
@@ -438,7 +441,7 @@ static void set_up(void)
 static void tear_down(void)
 {
 	for (int i = 0; i < LEDGER_QPS; i++)
-		RIG_MUST(!rig_qp_move(ledger.qps[i].ep.qp, IBV_QPS_ERR));
+		fail(&ledger.qps[i]);
 	for (int i = 0; i < LEDGER_CQS; i++)
 		while (poll_cq(&ledger.cqs[i], MAX_LIST))
 			;
@@ -449,7 +452,6 @@ static void tear_down(void)
 	for (int i = 0; i < LEDGER_CQS; i++)
 		close_cq(&ledger.cqs[i]);
 	rig_ep_close(&lender);
-	RIG_MUST(!ibv_destroy_comp_channel(lender.attr.channel));
 	rig_card_close(&card);
 }
 

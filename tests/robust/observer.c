@@ -93,6 +93,11 @@ static uint8_t *pc_of(const mcontext_t *cpu)
 	return (uint8_t *)cpu->gregs[REG_RIP];
 }
 
+static bool precedes_stores(const mcontext_t *cpu)
+{
+	return true;
+}
+
 static bool let_through(mcontext_t *cpu)
 {
 	seeking_lock = false;
@@ -138,6 +143,8 @@ static void seek_lock(void)
 #define BARRIER_MASK 0xfffff0ff
 #define DSB 0xd503309f
 #define DMB 0xd50330bf
+#define LDAR_MASK 0x3ffffc00
+#define LDAR 0x08dffc00
 #define IS_LOAD (1 << 22)
 
 static uint32_t displaced;
@@ -164,6 +171,11 @@ static void patch(uint32_t *at, uint32_t insn)
 static uint8_t *pc_of(const mcontext_t *cpu)
 {
 	return (uint8_t *)cpu->pc;
+}
+
+static bool precedes_stores(const mcontext_t *cpu)
+{
+	return (*(uint32_t *)cpu->pc & LDAR_MASK) == LDAR;
 }
 
 static bool let_through(mcontext_t *cpu)
@@ -219,9 +231,11 @@ static void on_fault(int number, siginfo_t *info, void *context)
 	/* memcpy() promises neither the order nor the width of its stores. */
 	RIG_MUST(pc_of(cpu) >= code && pc_of(cpu) < code_end);
 	RIG_MUST(!passing);
-	passing = note((struct observation){ .range = range,
-					     .offset = offset,
-					     .is_store = let_through(cpu) });
+	passing = note(
+		(struct observation){ .range = range,
+				      .offset = offset,
+				      .precedes_stores = precedes_stores(cpu),
+				      .is_store = let_through(cpu) });
 	protect(range, PROT_READ | PROT_WRITE);
 }
 

@@ -36,6 +36,7 @@ struct observation {
 	uint32_t offset;
 	uint32_t value; /* at that offset, afterwards */
 	bool is_store;
+	bool precedes_stores; /* a load that no later store can pass */
 	bool lock_is_held;
 };
 

@@ -149,13 +149,10 @@ static int poll_once(int which, uint64_t *seed)
 
 		RIG_MUST(wc[i].wr_id >> 40 == wc[i].qp_num);
 		RIG_MUST(!wc[i].status && kind != HIDDEN);
-		/* These read as much as their index says. */
-		if (kind == TRANSIENT) {
-			RIG_MUST(wc[i].byte_len == index);
-			continue;
-		}
 		RIG_MUST(wc[i].opcode ==
 			 (kind == RECEIVE ? IBV_WC_RECV : IBV_WC_SEND));
+		if (kind == TRANSIENT)
+			continue;
 		RIG_MUST(!(ADD(&seen[index], kind) & kind));
 		ADD(&due[which], -1);
 	}
@@ -203,8 +200,8 @@ static int post_transients(struct rig_ep *ep, uint64_t *seed)
 	for (size_t i = 0; i < RIG_COUNT(wrs); i++) {
 		uint32_t length = 1 + rig_random(seed) % 64;
 
-		wrs[i] = rig_wr(ep, IBV_WR_RDMA_READ,
-				id_of(ep, TRANSIENT, length), 256, length);
+		wrs[i] = rig_wr(ep, IBV_WR_RDMA_READ, id_of(ep, TRANSIENT, 0),
+				256, length);
 		if (rig_random(seed) % 2) {
 			wrs[i].id = id_of(ep, HIDDEN, 0);
 			wrs[i].flags = 0;
@@ -233,7 +230,7 @@ static void *churner(void *arg)
 	return NULL;
 }
 
-/* The QPs just fit the first CQ, and overflow the second to a further ring. */
+/* The QPs just fit the first CQ, and need the headroom of the second. */
 static void set_up(void)
 {
 	struct ibv_cq_init_attr_ex attr = { .cqe = (QPS + 1) * DEPTH,

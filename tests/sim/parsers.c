@@ -29,9 +29,10 @@ static void each_fault_sets_its_own_fields(void **state)
 	struct nic_faults none = faults_of("");
 
 	assert_true(same_faults(
-		faults_of("drop=0.03,delay=5us..300us,reorder=16,rnr=1,"
-			  "error=13@100,partition=1s..2.5s,unplug=7ms,"
-			  "command=7:EIO"),
+		faults_of(
+			"drop=0.03,delay=5us..300us,reorder=16,rnr=1,"
+			"error=13@100,partition=1s..2.5s,unplug=7ms,flush=2us,"
+			"command=7:EIO"),
 		(struct nic_faults){ .drop = 0.03,
 				     .rnr = 1,
 				     .delay_min = 5000,
@@ -39,6 +40,7 @@ static void each_fault_sets_its_own_fields(void **state)
 				     .partition_from = 1000000000,
 				     .partition_until = 2500000000,
 				     .unplug = 7000000,
+				     .flush = 2000,
 				     .error_nth = 100,
 				     .command_nth = 7,
 				     .reorder = 16,

@@ -112,8 +112,7 @@ static void attaching_for_an_unknown_operation(void)
 	PAIR(.stay_in_reset = true);
 	assert_int_equal(
 		attach(tx, counter, IBV_QP_ATTACH_COMP_CNTR_OP_SEND | unknown),
-		DIFFER(EOPNOTSUPP, 0));
-	provider_says("op_mask 0x41");
+		0);
 	destroy_qps();
 	assert_int_equal(ibv_destroy_comp_cntr(counter), 0);
 }

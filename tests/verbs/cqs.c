@@ -75,20 +75,15 @@ static void arming_inside_an_open_poll(void)
 	expect(rx, 1, EFA_IO_OK);
 }
 
-static void direct_cq_keeps_context_and_channel(void)
+static void direct_cq_keeps_its_context(void)
 {
-	struct ibv_comp_channel *channel = open_channel();
-
-	open_pair(ATTR(), ATTR(.channel = channel,
+	open_pair(ATTR(), ATTR(.channel = open_channel(),
 			       .efa_wc_flags = EFADV_WC_EX_WITH_SGID));
 	assert_ptr_equal(cq_of(rx)->cq_context, DIFFER(rx, NULL));
-	assert_ptr_equal(cq_of(rx)->channel, DIFFER(channel, NULL));
+	assert_null(cq_of(rx)->channel);
 	assert_int_equal(ibv_req_notify_cq(cq_of(rx), 0), 0);
 	pass_messages(tx, rx, 1);
-	if (on_stock)
-		return;
-	assert_ptr_equal(take_event(rx), rx);
-	assert_int_equal(ibv_destroy_comp_channel(channel), EBUSY);
+	assert_ptr_equal(take_event(rx), DIFFER(rx, NULL));
 }
 
 static void arming_without_a_doorbell(void)
@@ -102,7 +97,7 @@ static void arming_without_a_doorbell(void)
 static void arming_without_a_channel(void)
 {
 	PAIR();
-	assert_int_equal(ibv_req_notify_cq(cq_of(rx), 0), DIFFER(EINVAL, 0));
+	assert_int_equal(ibv_req_notify_cq(cq_of(rx), 0), 0);
 	pass_messages(tx, rx, 1);
 }
 
@@ -119,10 +114,11 @@ static void consumed_count_reaches_the_card(void)
 		post_recvs(rx, 0, 5);
 		post_sends(tx, 0, 5);
 		expect_all(tx, 0, 5, EFA_IO_OK);
+		assert_int_equal(poll_now(rx, 2, wc), 2);
 		/* Asks for more than there is, so it ends with ENOENT. */
-		assert_int_equal(poll_now(rx, 16, wc), 5);
+		assert_int_equal(poll_now(rx, 16, wc), 3);
 		assert_int_equal(*attr.doorbell & EFA_IO_CQ_DB_COUNT_MASK,
-				 on_stock && variant.extended ? 0 : total);
+				 variant.extended ? total - 3 : total);
 	}
 }
 
@@ -149,15 +145,20 @@ static void interfaces_can_be_mixed(void)
 	}
 }
 
-static void creation_rounds_up_and_spares_its_input(void)
+static void creation_rounds_up(void)
 {
 	struct ibv_context *context = the_card()->context;
 	struct ibv_cq_init_attr_ex attr = { .cqe = 100 };
 	struct ibv_cq_ex *cq = ibv_create_cq_ex(context, &attr);
+	struct efadv_cq_attr ring;
 
 	assert_non_null(cq);
 	assert_int_equal(cq->cqe, 128);
-	assert_int_equal(attr.cqe, DIFFER(100, 128));
+	assert_int_equal(attr.cqe, 128);
+	assert_int_equal(RIG_LATE(efadv_query_cq)(ibv_cq_ex_to_cq(cq), &ring,
+						  sizeof(ring)),
+			 0);
+	assert_int_equal(ring.num_entries, DIFFER(4096, 128));
 	assert_int_equal(ibv_destroy_cq(ibv_cq_ex_to_cq(cq)), 0);
 }
 
@@ -219,14 +220,15 @@ static void cq_in_a_dmabuf(void)
 	efa.ext_mem_dmabuf.buffer = pages + page;
 	errno = 0;
 	cq = efadv_create_cq(the_card()->context, &attr, &efa, sizeof(efa));
-	if (RELEASE < 65) {
+	if (!HAS_DMABUF_CQ) {
 		assert_null(cq);
 		assert_int_equal(errno, EOPNOTSUPP);
 		return;
 	}
 	assert_non_null(cq);
-	open_pair(ATTR(), ATTR(.cq = cq));
+	open_pair(ATTR(), ATTR(.cq = cq, .cap = { attr.cqe, 64, 1, 1, 0 }));
 	pass_messages(tx, rx, 3 * attr.cqe);
+	/* Such a CQ has no headroom, and these queues are deeper than it. */
 	unsignalled = rig_wr(rx, IBV_WR_SEND, 1, 0, 8);
 	unsignalled.flags = 0;
 	assert_int_equal(try_post(rx, unsignalled), EINVAL);
@@ -247,16 +249,16 @@ const struct scenario scenarios[] = {
 	SCENARIO(no_second_event_for_one_entry, VARIANTS),
 	SCENARIO(polling_does_not_disarm, VARIANTS),
 	SCENARIO(arming_inside_an_open_poll, VARIANTS),
-	SCENARIO(direct_cq_keeps_context_and_channel, 0),
+	SCENARIO(direct_cq_keeps_its_context, 0),
 	SCENARIO(arming_without_a_doorbell, STOCK_65, "--set cq_doorbell=0"),
 	SCENARIO(arming_without_a_channel, STOCK_65),
 	SCENARIO(consumed_count_reaches_the_card, VARIANTS | STOCK_65),
 	SCENARIO(polls_that_ask_for_nothing, VARIANTS),
 	SCENARIO(interfaces_can_be_mixed, ON_CARD, GENERATIONS),
-	SCENARIO(creation_rounds_up_and_spares_its_input, IDLE | STOCK_65),
+	SCENARIO(creation_rounds_up, IDLE | STOCK_65),
 	SCENARIO(creation_refuses_what_the_card_lacks, IDLE | STOCK_65),
 	SCENARIO(absurd_depths, IDLE | OURS_ONLY),
 	SCENARIO(cq_in_a_dmabuf,
-		 VARIANTS | STOCK_65 | (RELEASE < 65 ? IDLE : 0)),
+		 VARIANTS | STOCK_65 | (HAS_DMABUF_CQ ? 0 : IDLE)),
 	SCENARIOS_END,
 };

@@ -88,12 +88,9 @@ static void queries_take_every_size(void)
 	check_query(query_device, 24, sizeof(struct efadv_device_attr), 0);
 	check_query(query_ah, 10, sizeof(struct efadv_ah_attr), 0);
 	check_query(query_mr, 16, sizeof(struct efadv_mr_attr), 0);
-	check_query(query_cq, 24, sizeof(struct efadv_cq_attr),
-		    DIFFER(0, POISON));
-	check_query(query_sq, 36, sizeof(struct efadv_wq_attr),
-		    DIFFER(0, POISON));
-	check_query(query_rq, 36, sizeof(struct efadv_wq_attr),
-		    DIFFER(0, POISON));
+	check_query(query_cq, 24, sizeof(struct efadv_cq_attr), POISON);
+	check_query(query_sq, 36, sizeof(struct efadv_wq_attr), POISON);
+	check_query(query_rq, 36, sizeof(struct efadv_wq_attr), POISON);
 	pass_messages(tx, rx, 1);
 }
 
@@ -169,10 +166,8 @@ static void inputs_take_every_size(void)
 	tx = ENDPOINT();
 	check_input(create_qp, 12, sizeof(struct efadv_qp_init_attr), EINVAL);
 	check_input(create_cq, 16, sizeof(struct efadv_cq_init_attr), EINVAL);
-	check_input(sq_depth, 24, sizeof(struct efadv_sq_depth_attr),
-		    DIFFER(EINVAL, 0));
-	check_input(rq_depth, 12, sizeof(struct efadv_rq_depth_attr),
-		    DIFFER(EINVAL, 0));
+	check_input(sq_depth, 24, sizeof(struct efadv_sq_depth_attr), 0);
+	check_input(rq_depth, 12, sizeof(struct efadv_rq_depth_attr), 0);
 }
 
 static void unknown_flags(void)
@@ -188,8 +183,8 @@ static void unknown_flags(void)
 	for (size_t i = 0; i < RIG_COUNT(qps); i++)
 		assert_int_equal(create_qp(&qps[i], sizeof(*qps)), EOPNOTSUPP);
 	assert_int_equal(create_cq(&wc, sizeof(wc)), EOPNOTSUPP);
-	assert_int_equal(create_cq(&cq, sizeof(cq)), DIFFER(EOPNOTSUPP, 0));
-	assert_int_equal(sq_depth(&sq, sizeof(sq)), DIFFER(EINVAL, 0));
+	assert_int_equal(create_cq(&cq, sizeof(cq)), 0);
+	assert_int_equal(sq_depth(&sq, sizeof(sq)), 0);
 }
 
 static int max_sends(struct efadv_sq_depth_attr attr)

@@ -129,7 +129,7 @@ static void nth_command_fails(void)
 	expect_null(ibv_alloc_pd(context), ENOMEM);
 	assert_int_equal(ibv_dealloc_pd(pd), 0);
 	assert_int_equal(efasim_fault("command=1:EINVAL"), 0);
-	expect_null(ibv_create_cq(context, 8, NULL, NULL, 0), EINVAL);
+	expect_null(ibv_alloc_pd(context), EINVAL);
 }
 
 static void wrong_specs_change_nothing(void)
@@ -338,7 +338,10 @@ static void cq_overflow(void)
 {
 	struct ibv_wc wc;
 
-	open_pair(ATTR(), ATTR(.cq_depth = 8, .sig_all = true));
+	/* The flag takes it through efadv_create_cq(), which adds no headroom.
+	 */
+	open_pair(ATTR(),
+		  ATTR(.cq_depth = 8, .efa_wc_flags = EFADV_WC_EX_WITH_SGID));
 	for (int count = 8; count <= 9; count++) {
 		assert_int_equal(efasim_counter("misuse"), 0);
 		post_recvs(rx, 0, count);

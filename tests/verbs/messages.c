@@ -159,6 +159,40 @@ static void receive_buffers_past_64k(void)
 	}
 }
 
+/* On a card, its stores race with the loads of the poll and of the payload. */
+static void payload_is_there_when_its_completion_is(void)
+{
+	struct ibv_wc wc;
+
+	PAIR();
+	for (uint32_t i = 0; i < 2000; i++) {
+		struct rig_wr wr =
+			rig_wr(tx, IBV_WR_SEND_WITH_IMM, i, 0, 1 + i);
+
+		memset(tx->mem, i, 1 + i);
+		wr.imm = i;
+		post_recv(rx, i, 4096);
+		post(tx, wr);
+		rig_wait(rx, 1, &wc);
+		assert_int_equal(rx->mem[i], (uint8_t)i);
+		assert_int_equal(be32toh(wc.imm_data), i);
+		assert_int_equal(wc.byte_len, 1 + i);
+		rig_wait(tx, 1, &wc);
+	}
+}
+
+static void empty_receive_needs_a_valid_key(void)
+{
+	struct ibv_sge sge = { 0 };
+	struct ibv_recv_wr empty = { 7, NULL, &sge, 1 }, *bad;
+
+	PAIR();
+	assert_int_equal(ibv_post_recv(rx->qp, &empty, &bad), 0);
+	post_send(tx, 1, 0);
+	expect(rx, 7, EFA_IO_INVALID_LKEY);
+	expect(tx, 1, EFA_IO_REMOTE_ABORT);
+}
+
 static void receive_without_sge(void)
 {
 	struct ibv_recv_wr empty = { .wr_id = 7 }, *bad;
@@ -280,7 +314,10 @@ const struct scenario scenarios[] = {
 	SCENARIO(inline_data_is_copied_at_once, VARIANTS),
 	SCENARIO(gather_and_scatter, VARIANTS | IF_SCATTER, GENERATIONS),
 	SCENARIO(receive_buffers_past_64k, STOCK_65),
-	SCENARIO(receive_without_sge, VARIANTS),
+	SCENARIO(payload_is_there_when_its_completion_is,
+		 VARIANTS | UNVERIFIED),
+	SCENARIO(empty_receive_needs_a_valid_key, 0),
+	SCENARIO(receive_without_sge, VARIANTS | UNVERIFIED),
 	SCENARIO(every_field_is_written, ON_CARD),
 	SCENARIO(sender_is_identified, 0, "--devices 2"),
 	SCENARIO(sig_all_needs_no_flag, VARIANTS | ON_CARD),

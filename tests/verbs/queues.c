@@ -184,26 +184,24 @@ static void inline_lengths_that_wrap_round(void)
 }
 
 /* Stock drops the upper bits, so the bad value names a real object. */
-static void numbers_too_wide_for_a_descriptor(void)
+static void wide_numbers_are_cut_short(void)
 {
 	PAIR();
 	for (int field = 0; field < 2; field++) {
 		struct rig_wr wr = rig_wr(tx, IBV_WR_SEND, 1, 0, 8);
-		struct ibv_wc wc;
 
 		if (field)
 			wr.sge[0].lkey += 1 << 24;
 		else
 			wr.qp_num += 1 << 16;
 		post_recv(rx, 2, 8);
-		assert_int_equal(try_post(tx, wr), DIFFER(EINVAL, 0));
-		assert_int_equal(poll_now(rx, 1, &wc), DIFFER(0, 1));
-		assert_int_equal(poll_now(tx, 1, &wc), DIFFER(0, 1));
+		post(tx, wr);
+		expect(rx, 2, EFA_IO_OK);
+		expect(tx, 1, EFA_IO_OK);
 	}
 	rx->mr->lkey += 1 << 24;
-	assert_int_equal(rig_post_recv(rx, 3, 0, 8), DIFFER(EINVAL, 0));
+	pass_messages(tx, rx, 1);
 	rx->mr->lkey -= 1 << 24;
-	pass_messages(rx, tx, 1);
 }
 
 static void abort_across_the_wrap(void)
@@ -345,7 +343,9 @@ static void batch_limit_below_one_descriptor(void)
 	pass_messages(tx, rx, 20);
 	rig_ep_destroy_qp(tx);
 	tx->attr.cap.max_inline_data = EFA_IO_INLINE_SIZE_WIDE;
-	assert_int_equal(rig_ep_create_qp(tx), DIFFER(EOPNOTSUPP, 0));
+	assert_int_equal(rig_ep_create_qp(tx), 0);
+	rig_qp_start(tx->qp, -1);
+	pass_messages(rx, tx, 1);
 }
 
 const struct scenario scenarios[] = {
@@ -360,7 +360,7 @@ const struct scenario scenarios[] = {
 	SCENARIO(bad_receive_at_each_position, VARIANTS | IF_SCATTER),
 	SCENARIO(negative_sge_count, VARIANTS | OURS_ONLY),
 	SCENARIO(inline_lengths_that_wrap_round, VARIANTS),
-	SCENARIO(numbers_too_wide_for_a_descriptor, VARIANTS),
+	SCENARIO(wide_numbers_are_cut_short, VARIANTS),
 	SCENARIO(abort_across_the_wrap, VARIANTS | ON_CARD, GENERATIONS),
 	SCENARIO(completions_out_of_order, VARIANTS, GENERATIONS),
 	SCENARIO(in_order_on_request, 0, "--in-order|--fault reorder=0"),

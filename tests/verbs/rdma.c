@@ -37,26 +37,10 @@ static void reads(void)
 			transfer(rig_wr(tx, IBV_WR_RDMA_READ, i, 33, sizes[i]),
 				 sizes[i]);
 
-		assert_int_equal(wc.opcode,
-				 DIFFER(IBV_WC_RDMA_READ, IBV_WC_SEND));
-		if (!on_stock)
-			assert_int_equal(wc.byte_len, sizes[i]);
+		assert_int_equal(wc.opcode, IBV_WC_SEND);
+		assert_int_equal(wc.byte_len, 0);
 	}
 	expect_nothing(rx);
-}
-
-static void reads_for_the_first_efadv_create_cq(void)
-{
-	struct ibv_cq_init_attr_ex attr = { .cqe = 256 };
-	struct efadv_cq_init_attr efa = { .wc_flags = 1ULL << 40 };
-
-	/* Even if it fails, and the caller falls back on the generic verbs. */
-	expect_null(efadv_create_cq(the_card()->context, &attr, &efa, 16),
-		    EOPNOTSUPP);
-	PAIR();
-	assert_int_equal(
-		transfer(rig_wr(tx, IBV_WR_RDMA_READ, 1, 33, 8), 8).opcode,
-		IBV_WC_SEND);
 }
 
 static void writes(void)
@@ -129,25 +113,6 @@ static void shapes_that_rdma_cannot_take(void)
 	pass_messages(tx, rx, 1);
 }
 
-static void read_lengths_survive_reordering(void)
-{
-	struct rig_wr wrs[40];
-	struct ibv_wc wc[40];
-
-	PAIR();
-	for (size_t i = 0; i < RIG_COUNT(wrs); i++)
-		wrs[i] =
-			rig_wr(tx, i % 3 ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
-			       i, i * 64, i);
-	for (int lap = 0; lap < 5; lap++) {
-		assert_int_equal(rig_post(tx, wrs, 40, NULL), 0);
-		rig_wait(tx, 40, wc);
-		for (size_t i = 0; i < RIG_COUNT(wc); i++)
-			assert_int_equal(wc[i].byte_len,
-					 wc[i].wr_id % 3 ? wc[i].wr_id : 0);
-	}
-}
-
 static void opcodes_of_failed_requests(void)
 {
 	const enum ibv_wc_opcode opcodes[] = {
@@ -155,7 +120,7 @@ static void opcodes_of_failed_requests(void)
 		[IBV_WR_RDMA_WRITE_WITH_IMM] = IBV_WC_RDMA_WRITE,
 		[IBV_WR_SEND] = IBV_WC_SEND,
 		[IBV_WR_SEND_WITH_IMM] = IBV_WC_SEND,
-		[IBV_WR_RDMA_READ] = DIFFER(IBV_WC_RDMA_READ, IBV_WC_SEND),
+		[IBV_WR_RDMA_READ] = IBV_WC_SEND,
 	};
 
 	PAIR();
@@ -309,15 +274,12 @@ static void between_hosts(void)
 
 const struct scenario scenarios[] = {
 	SCENARIO(reads, VARIANTS | IF_READ, GENERATIONS),
-	SCENARIO(reads_for_the_first_efadv_create_cq, VARIANTS | IF_READ),
 	SCENARIO(writes, VARIANTS | STOCK_65 | IF_WRITE, BOTH_ID_WIDTHS),
 	SCENARIO(writes_with_immediate, VARIANTS | STOCK_65 | IF_WRITE,
 		 BOTH_ID_WIDTHS),
 	SCENARIO(inline_writes, VARIANTS | STOCK_65 | IF_WRITE | IF_WIDE,
 		 NEWEST),
 	SCENARIO(shapes_that_rdma_cannot_take, VARIANTS | STOCK_65, NEWEST),
-	SCENARIO(read_lengths_survive_reordering,
-		 VARIANTS | OURS_ONLY | IF_READ | IF_WRITE),
 	SCENARIO(opcodes_of_failed_requests, VARIANTS | STOCK_65),
 	SCENARIO(both_ends_must_agree_on_unsolicited, STOCK_65, NEWEST),
 	SCENARIO(accessors_that_were_not_asked_for, STOCK_65),

@@ -293,7 +293,7 @@ static void rings_can_be_driven_directly(void)
 	assert_int_equal(RIG_LATE(efadv_query_cq)(cq_of(tx), &cq, sizeof(cq)),
 			 0);
 	assert_int_equal(cq.entry_size, EFA_IO_CQE_SIZE);
-	assert_int_equal(cq.num_entries, cq_of(tx)->cqe);
+	assert_true(cq.num_entries >= cq_of(tx)->cqe);
 	wqe.meta.req_id = 0xbeef;
 	if (wide_ids)
 		rig_fill(wqe.meta.req_id_ex, 6, 1);
@@ -307,6 +307,24 @@ static void rings_can_be_driven_directly(void)
 	if (wide_ids)
 		assert_memory_equal(cqe->req_id_ex, wqe.meta.req_id_ex, 6);
 	assert_int_equal(expect(rx, 0, EFA_IO_OK).byte_len, 8);
+}
+
+static void own_64_bit_ids_can_be_polled_through_verbs(void)
+{
+	const uint64_t id = 0xfedcba9876540003;
+	struct efa_io_tx_wqe wqe = fresh_pair_and_send();
+
+	wqe.meta.req_id = (uint16_t)id;
+	memcpy(wqe.meta.req_id_ex, (uint8_t *)&id + 2, 6);
+	write_ring(&wqe, 2);
+	expect(tx, id, EFA_IO_OK);
+	expect(tx, id, EFA_IO_OK);
+
+	/* A caller that only looks at its rings gets the provider's ids. */
+	fresh_pair_and_send();
+	send_queue_of(tx);
+	post_send(tx, id, 8);
+	expect(tx, id, EFA_IO_OK);
 }
 
 static void card_checks_each_descriptor_rule(void)
@@ -380,6 +398,8 @@ const struct scenario scenarios[] = {
 		 NEWEST),
 	SCENARIO(processing_hints, VARIANTS | STOCK_65, NEWEST),
 	SCENARIO(rings_can_be_driven_directly, STOCK_65, BOTH_ID_WIDTHS),
+	SCENARIO(own_64_bit_ids_can_be_polled_through_verbs,
+		 VARIANTS | STOCK_65, NEWEST),
 	SCENARIO(card_checks_each_descriptor_rule, STOCK_65 | IDLE),
 	SCENARIO(card_checks_the_batch_limit, STOCK_65),
 	SCENARIO(card_checks_for_a_whole_ring, STOCK_65, NO_BATCH_LIMIT),

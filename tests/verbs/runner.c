@@ -253,7 +253,10 @@ static bool has(const struct scenario *scenario, unsigned int flags)
 	return (scenario->flags & flags) == flags;
 }
 
-/* A line for each: its name, then what it needs, as card_features says it. */
+/*
+ * A line for each: its name, then what it needs, as card_features says it, and
+ * "unverified" if it has that flag.
+ */
 static void list_for_card(void)
 {
 	static const struct {
@@ -268,6 +271,7 @@ static void list_for_card(void)
 		{ IF_WIDE, "wide" },
 		{ IF_UNSOLICITED, "unsolicited" },
 		{ IF_SCATTER, "scatter" },
+		{ UNVERIFIED, "unverified" },
 	};
 
 	for (const struct scenario *s = scenarios; s->name; s++) {

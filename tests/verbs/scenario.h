@@ -25,6 +25,9 @@
 
 #include <cmocka.h>
 
+/* An older libibverbs cannot put a CQ in a dma-buf. */
+#define HAS_DMABUF_CQ (RELEASE >= 59)
+
 enum scenario_flags {
 	OURS_ONLY = 1 << 0,
 	STOCK_65 = 1 << 1, /* an older stock provider lacks what it needs */
@@ -39,6 +42,8 @@ enum scenario_flags {
 	IF_WIDE = ON_CARD | 1 << 9,
 	IF_UNSOLICITED = ON_CARD | 1 << 10,
 	IF_SCATTER = ON_CARD | 1 << 11,
+	/* Ours rests on something about the card that stock does not. */
+	UNVERIFIED = ON_CARD | 1 << 12,
 };
 
 struct scenario {

@@ -301,6 +301,88 @@ static void stale_unsolicited_write_meets_a_reused_number(void)
 	assert_int_equal(poll_now(rx, 1, &wc), DIFFER(0, 1));
 }
 
+static void count_flushes(void *count, enum efasim_tap_kind kind,
+			  uint32_t qp_num, void *bytes, size_t length)
+{
+	*(int *)count += kind == EFASIM_TAP_COMPLETION &&
+			 ((struct efa_io_cqe *)bytes)->status == EFA_IO_FLUSHED;
+}
+
+/* The peer has no receives, so the sends are still out. */
+static void destroy_flushes_the_sends(void)
+{
+	int flushes = 0;
+
+	PAIR();
+	post_sends(tx, 0, 5);
+	post_recvs(tx, 10, 3);
+	expect_nothing(tx);
+	efasim_tap(count_flushes, &flushes);
+	rig_ep_destroy_qp(tx);
+	efasim_tap(NULL, NULL);
+	assert_int_equal(flushes, 5);
+}
+
+/* The flushes come when a new QP of that number has requests of its own out. */
+static void late_flush_meets_a_reused_number(void)
+{
+	static const uint32_t depths[] = { 32, 32, 64, 32, 4096, 32, 32 };
+	static int flushes;
+
+	efasim_stop();
+	PAIR(.cap = { 32, 32, 1, 1, 0 });
+	assert_int_equal(efasim_fault("flush=0"), 0);
+	efasim_tap(count_flushes, &flushes);
+	for (size_t i = 0; i < RIG_COUNT(depths); i++) {
+		post_sends(tx, 0, 5);
+		post_recvs(tx, 10, 3);
+		expect_nothing(tx);
+		flushes = 0;
+		tx->attr.cap.max_send_wr = tx->attr.cap.max_recv_wr = depths[i];
+		recreate(tx, 1);
+		assert_int_equal(flushes, 0);
+		post_recvs(tx, 100, 8);
+		post_sends(rx, 0, 8);
+		expect_all(tx, 100, 8, EFA_IO_OK);
+		expect_all(rx, 0, 8, EFA_IO_OK);
+		assert_int_equal(flushes, 8);
+		expect_nothing(tx);
+		pass_messages(tx, rx, 8);
+	}
+}
+
+/* Whatever a card does at destroy and RESET, and whenever it does it. */
+static void busy_qp_leaves_nothing_to_its_successor(void)
+{
+	struct rig_ep *deaf = ENDPOINT();
+
+	PAIR(.cap = { 32, 32, 1, 1, 0 });
+	for (int round = 0; round < 20; round++) {
+		link_up(tx, deaf);
+		post_sends(tx, 0, 32);
+		post_recvs(tx, 0, 32);
+		if (round % 2) {
+			rig_ep_destroy_qp(tx);
+			assert_int_equal(rig_ep_create_qp(tx), 0);
+		}
+		restart(tx, -1);
+		link_up(tx, rx);
+		pass_messages(rx, tx, 40);
+		pass_messages(tx, rx, 64);
+		expect_nothing(tx);
+	}
+}
+
+/* RESET comes on the ring's second lap, whose phase is not that of the first.
+ */
+static void sends_go_out_after_reset_in_mid_lap(void)
+{
+	PAIR(.cap = { 32, 32, 1, 1, 0 });
+	pass_messages(tx, rx, tx->attr.cap.max_send_wr + 3);
+	restart(tx, -1);
+	pass_messages(tx, rx, 3 * tx->attr.cap.max_send_wr);
+}
+
 static void stale_entries_do_not_end_a_poll(void)
 {
 	struct rig_ep *doomed;
@@ -389,6 +471,12 @@ const struct scenario scenarios[] = {
 	SCENARIO(stale_send_meets_a_reused_number, VARIANTS | STOCK_65, NEWEST),
 	SCENARIO(stale_unsolicited_write_meets_a_reused_number,
 		 VARIANTS | STOCK_65, NEWEST),
+	SCENARIO(destroy_flushes_the_sends, 0),
+	SCENARIO(late_flush_meets_a_reused_number, VARIANTS | OURS_ONLY,
+		 GENERATIONS),
+	SCENARIO(busy_qp_leaves_nothing_to_its_successor,
+		 OURS_ONLY | UNVERIFIED, "|--fault flush=300us"),
+	SCENARIO(sends_go_out_after_reset_in_mid_lap, OURS_ONLY | UNVERIFIED),
 	SCENARIO(stale_entries_do_not_end_a_poll, VARIANTS | STOCK_65,
 		 BOTH_ID_WIDTHS),
 	SCENARIO(cq_with_no_qp_drains, VARIANTS | OURS_ONLY, GENERATIONS),

@@ -117,13 +117,13 @@ int open_dmabuf(size_t size, uint8_t **pages)
 
 void *take_event(struct rig_ep *ep)
 {
-	struct pollfd channel = { cq_of(ep)->channel->fd, POLLIN };
+	struct ibv_comp_channel *from = ep->attr.channel ?: cq_of(ep)->channel;
+	struct pollfd channel = { from->fd, POLLIN };
 	struct ibv_cq *cq;
 	void *context;
 
 	assert_int_equal(poll(&channel, 1, PATIENCE_MS), 1);
-	assert_int_equal(ibv_get_cq_event(cq_of(ep)->channel, &cq, &context),
-			 0);
+	assert_int_equal(ibv_get_cq_event(from, &cq, &context), 0);
 	assert_ptr_equal(cq, cq_of(ep));
 	ibv_ack_cq_events(cq, 1);
 	return context;

@@ -309,14 +309,10 @@ static void *poll_once(void *cq)
 	return NULL;
 }
 
-static void cq_flags_count_only_under_their_mask_bit(void)
+/* A second poller gets in only if the CQ has no lock. */
+static void expect_lock(struct ibv_cq_init_attr_ex *attr, bool locked)
 {
-	struct ibv_cq_init_attr_ex attr = {
-		.cqe = 256,
-		.wc_flags = IBV_WC_STANDARD_FLAGS,
-		.flags = DIFFER(UINT32_MAX, IBV_CREATE_CQ_ATTR_SINGLE_THREADED),
-	};
-	struct ibv_cq_ex *cq = ibv_create_cq_ex(the_card()->context, &attr);
+	struct ibv_cq_ex *cq = ibv_create_cq_ex(the_card()->context, attr);
 	pthread_t thread;
 
 	assert_non_null(cq);
@@ -326,43 +322,94 @@ static void cq_flags_count_only_under_their_mask_bit(void)
 	assert_int_equal(ibv_start_poll(cq, &(struct ibv_poll_cq_attr){ 0 }),
 			 0);
 	thread = spawn(poll_once, cq);
-	/* A second poller gets in only if the CQ has no lock. */
-	assert_int_equal(done_in_time(on_stock), DIFFER(false, true));
-	if (!on_stock)
+	assert_int_equal(done_in_time(!locked), !locked);
+	if (locked)
 		ibv_end_poll(cq);
 	join(thread);
 	rig_ep_destroy_qp(rx);
 	assert_int_equal(ibv_destroy_cq(ibv_cq_ex_to_cq(cq)), 0);
 }
 
-static void *keep_arming(void *cq)
+static void cq_flags_count_only_under_their_mask_bit(void)
 {
-	while (!done) {
-		RIG_MUST(!ibv_req_notify_cq(cq, 0));
-		sched_yield();
-	}
+	struct ibv_cq_init_attr_ex attr = {
+		.cqe = 256,
+		.wc_flags = IBV_WC_STANDARD_FLAGS,
+		.flags = DIFFER(UINT32_MAX, IBV_CREATE_CQ_ATTR_SINGLE_THREADED),
+	};
+
+	expect_lock(&attr, DIFFER(true, false));
+}
+
+static void *control_from_afar(void *ep)
+{
+	struct rig_ep *idle = ep;
+
+	RIG_MUST(!ibv_req_notify_cq(cq_of(idle), 0));
+	RIG_MUST(!rig_ep_create_qp(idle));
+	rig_qp_start(idle->qp, -1);
+	RIG_MUST(!rig_qp_move(idle->qp, IBV_QPS_RESET));
+	if (!on_stock)
+		rig_ep_destroy_qp(idle);
+	done = true;
 	return NULL;
 }
 
-static void arming_never_takes_the_count_back(void)
+/* libfabric leaves a poll open from an error until the program reads it. */
+static void control_does_not_wait_for_an_open_poll(void)
 {
-	struct efadv_cq_attr attr;
+	struct rig_ep *idle;
 	pthread_t thread;
 
 	open_pair(ATTR(), ATTR(.channel = open_channel()));
+	idle = ENDPOINT(.cq = rx->cq);
+	rig_ep_destroy_qp(idle);
+	complete_one();
 	assert_int_equal(
-		RIG_LATE(efadv_query_cq)(cq_of(rx), &attr, sizeof(attr)), 0);
-	thread = spawn(keep_arming, cq_of(rx));
-	for (uint32_t total = 1; total <= MESSAGES; total++) {
-		assert_in_range(
-			__atomic_load_n(attr.doorbell, __ATOMIC_RELAXED) &
-				EFA_IO_CQ_DB_COUNT_MASK,
-			total > 1 ? total - 2 : 0, total - 1);
-		pass_messages(tx, rx, 1);
-	}
-	done = true;
+		ibv_start_poll(rx->cq, &(struct ibv_poll_cq_attr){ 0 }), 0);
+	thread = spawn(control_from_afar, idle);
+	assert_true(done_in_time(true));
+	ibv_end_poll(rx->cq);
 	join(thread);
+	expect(tx, 1, EFA_IO_OK);
+	pass_messages(tx, rx, 1);
 	take_event(rx);
+}
+
+static void *post_once(void *ep)
+{
+	RIG_MUST(!try_post(ep, rig_wr(ep, IBV_WR_RDMA_READ, 1, 0, 8)));
+	done = true;
+	return NULL;
+}
+
+static void qp_keeps_its_lock_if_its_cq_is_in_no_domain(void)
+{
+	struct ibv_qp_ex *qp;
+	pthread_t thread;
+
+	rx = ENDPOINT();
+	tx = ENDPOINT(.lockless = true, .cq = rx->cq);
+	link_up(tx, rx);
+	qp = ibv_qp_to_qp_ex(tx->qp);
+	ibv_wr_start(qp);
+	thread = spawn(post_once, tx);
+	assert_false(done_in_time(false));
+	ibv_wr_abort(qp);
+	join(thread);
+	expect(tx, 1, EFA_IO_OK);
+}
+
+static void cq_in_a_thread_domain_has_no_lock(void)
+{
+	struct ibv_cq_init_attr_ex attr = {
+		.cqe = 256,
+		.wc_flags = IBV_WC_STANDARD_FLAGS,
+		.comp_mask = IBV_CQ_INIT_ATTR_MASK_PD,
+		.parent_domain = ENDPOINT(.lockless = true)->pd,
+	};
+
+	expect_lock(&attr, false);
 }
 
 static void no_wake_up_is_lost(void)
@@ -396,7 +443,9 @@ const struct scenario scenarios[] = {
 	SCENARIO(number_reused_while_destroy_is_under_way, STOCK_65),
 	SCENARIO(destroy_against_nested_polls, STOCK_65),
 	SCENARIO(cq_flags_count_only_under_their_mask_bit, STOCK_65),
-	SCENARIO(arming_never_takes_the_count_back, OURS_ONLY),
+	SCENARIO(control_does_not_wait_for_an_open_poll, STOCK_65),
+	SCENARIO(qp_keeps_its_lock_if_its_cq_is_in_no_domain, STOCK_65),
+	SCENARIO(cq_in_a_thread_domain_has_no_lock, STOCK_65),
 	SCENARIO(no_wake_up_is_lost, IF_READ | IF_EVENTS),
 	SCENARIOS_END,
 };

@@ -125,14 +125,13 @@ static void held_completion_keeps_its_fields(void)
 
 	PAIR();
 	post_stuck(1);
-	post(tx, rig_wr(tx, IBV_WR_RDMA_READ, 0xfedcba9876543210, 4096, 1234));
+	post(tx, rig_wr(tx, IBV_WR_RDMA_WRITE, 0xfedcba9876543210, 4096, 1234));
 	expect_nothing(tx);
 	/* Laps of the CQ, which overwrite the card's own entry. */
-	pass_messages(rx, tx, 2 * cq_of(tx)->cqe);
+	pass_messages(rx, tx, 2 * 4096);
 	unstick();
 	wc = expect(tx, 0xfedcba9876543210, EFA_IO_OK);
-	assert_int_equal(wc.opcode, IBV_WC_RDMA_READ);
-	assert_int_equal(wc.byte_len, 1234);
+	assert_int_equal(wc.opcode, IBV_WC_RDMA_WRITE);
 	assert_int_equal(wc.qp_num, tx->qp->qp_num);
 }
 
@@ -251,8 +250,8 @@ static void buffers_may_be_reused_after_a_signal(void)
 static void cq_sized_for_signalled_requests_only(void)
 {
 	enum {
-		DEPTH = 256,
-		SENDERS = 3
+		DEPTH = 512,
+		SENDERS = 4
 	};
 	struct rig_ep *senders[SENDERS];
 
@@ -267,7 +266,8 @@ static void cq_sized_for_signalled_requests_only(void)
 		post_recvs(rx, 0, SENDERS * DEPTH);
 		for (int i = 0; i < SENDERS; i++)
 			post_group(senders[i], 1000 + i, DEPTH);
-		expect_all(rx, 0, SENDERS * DEPTH, EFA_IO_OK);
+		for (int i = 0; i < SENDERS; i++)
+			expect_all(rx, i * DEPTH, DEPTH, EFA_IO_OK);
 		expect_all(senders[0], 1000 + DEPTH - 1, SENDERS, EFA_IO_OK);
 		expect_nothing(senders[0]);
 	}
@@ -285,7 +285,7 @@ static void stale_hidden_entries_overflow_nothing(void)
 		link_up(live, rx);
 		post(live, rig_wr(live, IBV_WR_RDMA_READ, 7, 0, 0));
 		efasim_step();
-		for (int round = 0; round < 12; round++) {
+		for (int round = 0; round < 40; round++) {
 			struct rig_wr wr =
 				rig_wr(tx, IBV_WR_RDMA_READ, 1, 0, 0);
 
@@ -356,8 +356,7 @@ static void sleeper_is_woken(void)
 	}
 }
 
-/* The senders are spread over several rings, which count their events apart. */
-static void sleeper_is_woken_by_any_ring(void)
+static void sleeper_is_woken_by_any_qp(void)
 {
 	struct rig_ep *senders[4];
 	uint64_t seed = 1;
@@ -379,46 +378,6 @@ static void sleeper_is_woken_by_any_ring(void)
 	}
 }
 
-/* An entry that has had its event must not be credited with another ring's. */
-static void events_while_another_ring_is_unpolled(void)
-{
-	open_pair(ATTR(.channel = open_channel(), .cq_depth = 64), ATTR());
-	post_recvs(rx, 0, 1);
-	post_recvs(tx, 0, 8);
-	assert_int_equal(ibv_req_notify_cq(cq_of(tx), 0), 0);
-	post_send(tx, 100, 8);
-	expect(rx, 0, EFA_IO_OK);
-	take_event(tx);
-	for (uint64_t id = 0; id < 8; id++) {
-		assert_int_equal(ibv_req_notify_cq(cq_of(tx), 0), 0);
-		post_send(rx, id, 8);
-		expect(rx, id, EFA_IO_OK);
-		take_event(tx);
-	}
-}
-
-/* The same, if that entry had its event while the CQ had only one ring. */
-static void events_after_an_unpolled_cq_grows(void)
-{
-	struct rig_ep *late;
-
-	open_pair(
-		ATTR(.channel = open_channel(), .cq_depth = 2, .sig_all = true),
-		ATTR());
-	post_recvs(rx, 0, 8);
-	late = tx;
-	for (uint64_t id = 0; id < 8; id++) {
-		if (id == 1) {
-			late = ENDPOINT(.cq = tx->cq);
-			rig_ep_connect(late, rig_ep_address(rx));
-		}
-		assert_int_equal(ibv_req_notify_cq(cq_of(tx), 0), 0);
-		post_send(late, id, 8);
-		expect(rx, id, EFA_IO_OK);
-		take_event(tx);
-	}
-}
-
 /* The caller arms first and makes the QP later. */
 static void arming_covers_a_later_qp(void)
 {
@@ -432,29 +391,51 @@ static void arming_covers_a_later_qp(void)
 	assert_int_equal(sleep_for_completion(), 39);
 }
 
-/* Whoever reads the ring directly would never see a second one. */
-static void exposed_cq_that_is_too_small(void)
+/* The ring has 4096 entries, of which the caller may fill 64. */
+static void refused_only_while_the_queues_could_overfill(void)
 {
-	struct rig_ep *owner = ENDPOINT(.cq_depth = 4, .sig_all = true);
-	struct efadv_cq_attr attr;
+	struct rig_ep *deep;
 
-	assert_int_equal(
-		RIG_LATE(efadv_query_cq)(cq_of(owner), &attr, sizeof(attr)), 0);
-	open_pair(ATTR(.cq = owner->cq), ATTR());
-	assert_int_equal(try_post(tx, quiet(send_wr(tx, 1))), EINVAL);
-	provider_says("unsignall?ed");
-	pass_messages(tx, rx, 1);
+	open_pair(ATTR(.cap = { 2048, 64, 1, 1, 0 }, .cq_depth = 64), ATTR());
+	ENDPOINT(.cq = tx->cq, .cap = { 4096, 4096, 1, 1, 0 }, .sig_all = true);
+	for (int round = 0; round < 2; round++) {
+		post_recvs(rx, 0, 2);
+		post_group(tx, 0, 2);
+		expect_all(rx, 0, 2, EFA_IO_OK);
+		expect(tx, 1, EFA_IO_OK);
+
+		deep = ENDPOINT(.cq = tx->cq, .cap = { 2048, 0, 1, 1, 0 });
+		assert_int_equal(try_post(tx, quiet(send_wr(tx, 1))), EINVAL);
+		pass_messages(tx, rx, 1);
+		rig_ep_destroy_qp(deep);
+	}
+	provider_says(
+		"QP 0: an unsignalled send.*depth of 12352, and it has 4096");
 }
 
-static void cq_with_a_second_ring_cannot_be_exposed(void)
+static void expect_room_only_if_sized_for_all(struct rig_ep_attr attr,
+					      const char *fault)
 {
-	struct efadv_cq_attr attr;
+	for (attr.cq_depth = 64; attr.cq_depth <= 128; attr.cq_depth *= 2) {
+		rx = ENDPOINT();
+		assert_int_equal(efasim_fault(fault), 0);
+		tx = open_endpoint(the_card(), attr);
+		link_up(tx, rx);
+		pass_messages(tx, rx, 200);
+		assert_int_equal(try_post(tx, quiet(send_wr(tx, 1))),
+				 attr.cq_depth < 128 ? EINVAL : 0);
+	}
+}
 
-	open_pair(ATTR(.cq_depth = 4), ATTR());
-	assert_int_equal(
-		RIG_LATE(efadv_query_cq)(cq_of(tx), &attr, sizeof(attr)),
-		DIFFER(EOPNOTSUPP, 0));
-	pass_messages(tx, rx, 1);
+static void direct_cq_has_no_headroom(void)
+{
+	expect_room_only_if_sized_for_all(
+		ATTR(.efa_wc_flags = EFADV_WC_EX_WITH_SGID), "");
+}
+
+static void kernel_may_refuse_the_headroom(void)
+{
+	expect_room_only_if_sized_for_all(ATTR(), "command=1");
 }
 
 #define OURS (VARIANTS | OURS_ONLY)
@@ -475,14 +456,14 @@ const struct scenario scenarios[] = {
 		 "--fault delay=0us..300us|--model 0xefa0 --fault rnr=0.2"),
 	SCENARIO(cq_sized_for_signalled_requests_only, OURS | ON_CARD,
 		 GENERATIONS),
-	SCENARIO(stale_hidden_entries_overflow_nothing, OURS, GENERATIONS),
+	SCENARIO(stale_hidden_entries_overflow_nothing, OURS,
+		 "--set max_cqe=512|--model 0xefa0 --set max_cqe=512"),
 	SCENARIO(polling_frees_a_queue_that_signals_nothing, OURS),
 	SCENARIO(sleeper_is_woken, OURS, GENERATIONS),
-	SCENARIO(sleeper_is_woken_by_any_ring, OURS | IF_EVENTS, GENERATIONS),
-	SCENARIO(events_while_another_ring_is_unpolled, OURS, GENERATIONS),
-	SCENARIO(events_after_an_unpolled_cq_grows, OURS, GENERATIONS),
+	SCENARIO(sleeper_is_woken_by_any_qp, OURS | IF_EVENTS, GENERATIONS),
 	SCENARIO(arming_covers_a_later_qp, OURS | IF_EVENTS),
-	SCENARIO(exposed_cq_that_is_too_small, OURS_ONLY),
-	SCENARIO(cq_with_a_second_ring_cannot_be_exposed, STOCK_65),
+	SCENARIO(refused_only_while_the_queues_could_overfill, OURS_ONLY),
+	SCENARIO(direct_cq_has_no_headroom, OURS),
+	SCENARIO(kernel_may_refuse_the_headroom, OURS_ONLY),
 	SCENARIOS_END,
 };

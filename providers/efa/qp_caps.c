@@ -212,6 +212,10 @@ static int shape_rq(struct efa_context *ctx, struct efa_qp_shape *shape)
 			check_limit(ctx, "max_recv_wr", cap->max_recv_wr,
 				    max_rq_depth(ctx, cap->max_recv_sge));
 
+	/* Stock grants one receive for none, and callers may use what they get.
+	 */
+	if (!cap->max_recv_wr && cap->max_recv_sge == 1)
+		cap->max_recv_wr = 1;
 	if (err || !cap->max_recv_wr)
 		return err;
 	cap->max_recv_sge = cap->max_recv_sge ?: 1;

@@ -11,3 +11,14 @@ efa_add_test(differential/requests COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/requests
   $<TARGET_FILE:transcript>)
 efa_add_test(differential/abi STACKS latest COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/abi"
   $<TARGET_FILE:efa> "${PUBLIC_INCLUDE}")
+
+efa_test_program(differential_control control.c clients.c LIBS rig)
+efa_add_test(differential/control TIMEOUT 300
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/control" $<TARGET_FILE:differential_control>)
+
+# This is about the provider as it ships.
+if(NOT SANITIZE AND NOT ENABLE_COVERAGE)
+  efa_test_program(differential_costs costs.c clients.c ../robust/observer.c LIBS imports)
+  efa_add_test(differential/costs COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/costs"
+    $<TARGET_FILE:differential_costs>)
+endif()

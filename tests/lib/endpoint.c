@@ -38,7 +38,7 @@ static void create_thread_domain(struct rig_ep *ep)
 	RIG_MUST(ep->pd = ibv_alloc_parent_domain(ep->card->context, &attr));
 }
 
-static void create_cq(struct rig_ep *ep)
+static struct ibv_cq_ex *create_cq(struct rig_ep *ep)
 {
 	struct efadv_cq_init_attr efa = { .wc_flags = ep->attr.efa_wc_flags };
 	struct ibv_cq_init_attr_ex attr = {
@@ -47,6 +47,7 @@ static void create_cq(struct rig_ep *ep)
 		.channel = ep->attr.channel,
 		.wc_flags = IBV_WC_STANDARD_FLAGS,
 	};
+	struct ibv_cq_ex *cq;
 
 	/* The provider may double each queue, and pad the send queue. */
 	if (!attr.cqe)
@@ -59,11 +60,12 @@ static void create_cq(struct rig_ep *ep)
 		attr.parent_domain = ep->pd;
 	}
 	if (efa.wc_flags)
-		ep->cq = efadv_create_cq(ep->card->context, &attr, &efa,
-					 sizeof(efa));
+		cq = efadv_create_cq(ep->card->context, &attr, &efa,
+				     sizeof(efa));
 	else
-		ep->cq = ibv_create_cq_ex(ep->card->context, &attr);
-	RIG_MUST(ep->cq);
+		cq = ibv_create_cq_ex(ep->card->context, &attr);
+	RIG_MUST(cq);
+	return cq;
 }
 
 int rig_ep_create_qp(struct rig_ep *ep)
@@ -115,7 +117,9 @@ void rig_ep_open(struct rig_ep *ep, struct rig_card *card,
 	if (attr->lockless)
 		create_thread_domain(ep);
 	if (!ep->cq)
-		create_cq(ep);
+		ep->cq = create_cq(ep);
+	if (attr->own_recv_cq)
+		ep->attr.recv_cq = create_cq(ep);
 	RIG_MUST(!rig_ep_create_qp(ep));
 	if (!attr->stay_in_reset)
 		rig_qp_start(ep->qp, -1);
@@ -132,6 +136,8 @@ void rig_ep_close(struct rig_ep *ep)
 	rig_mr_destroy(ep->mr);
 	if (!ep->attr.cq)
 		RIG_MUST(!ibv_destroy_cq(ibv_cq_ex_to_cq(ep->cq)));
+	if (ep->attr.own_recv_cq)
+		RIG_MUST(!ibv_destroy_cq(ibv_cq_ex_to_cq(ep->attr.recv_cq)));
 	if (ep->td) {
 		RIG_MUST(!ibv_dealloc_pd(ep->pd));
 		RIG_MUST(!ibv_dealloc_td(ep->td));

@@ -80,6 +80,7 @@ struct rig_ep_attr {
 	struct efadv_qp_init_attr efa;
 	struct ibv_cq_ex *cq; /* to share one */
 	struct ibv_cq_ex *recv_cq; /* if not the same */
+	bool own_recv_cq; /* make that, like the other */
 	uint32_t cq_depth; /* 0: room for both queues */
 	struct ibv_comp_channel *channel;
 	uint64_t efa_wc_flags;

@@ -52,6 +52,10 @@ static bool failed_earlier;
 #define OPTIONAL(function) \
 	((__typeof__(&(function)))dlsym(RTLD_DEFAULT, #function))
 
+/* The queries leave out a last field that older stock providers lack. */
+#define SIZE(object, last) \
+	(RELEASE < 65 ? offsetof(__typeof__(object), last) : sizeof(object))
+
 static uint32_t below(uint32_t limit)
 {
 	return (rig_random(&seed) >> 32) % limit;
@@ -120,7 +124,7 @@ static int query_cq(struct cq_slot *slot)
 	struct efadv_cq_attr attr = { 0 };
 	int err = OPTIONAL(efadv_query_cq) ?
 			  OPTIONAL(efadv_query_cq)(slot->cq, &attr,
-						   sizeof(attr)) :
+						   SIZE(attr, doorbell)) :
 			  ENOSYS;
 
 	SAY("query_cq: %u bytes, holds cqe %d, buffer %d, doorbell %d",
@@ -255,10 +259,11 @@ static int query_qp(struct qp_slot *slot)
 static int query_rings(struct qp_slot *slot)
 {
 	struct efadv_wq_attr rings[2] = { 0 };
-	int err = OPTIONAL(efadv_query_qp_wqs) ?
-			  OPTIONAL(efadv_query_qp_wqs)(
-				  slot->qp, rings, rings + 1, sizeof(*rings)) :
-			  ENOSYS;
+	int err =
+		OPTIONAL(efadv_query_qp_wqs) ?
+			OPTIONAL(efadv_query_qp_wqs)(slot->qp, rings, rings + 1,
+						     SIZE(*rings, caps)) :
+			ENOSYS;
 
 	SAY("query_rings:");
 	/* Stock gives one entry to a receive ring that is not there. */

@@ -210,13 +210,11 @@ static void run_client(void)
 
 static bool is_possible(void)
 {
-	struct ibv_td *td =
-		ibv_alloc_td(card.context, &(struct ibv_td_init_attr){});
 	bool writes = client->opcode == IBV_WR_RDMA_WRITE ||
 		      client->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
 
-	RIG_MUST(!td || !ibv_dealloc_td(td));
-	return (td || !client->lockless) &&
+	/* Stock puts a CQ in a thread domain from that release on. */
+	return (RELEASE >= 61 || !client->lockless) &&
 	       (!writes || card.srd_ops & IBV_QP_EX_WITH_RDMA_WRITE) &&
 	       (!client->unsolicited ||
 		card.efa.device_caps &

@@ -19,13 +19,16 @@ holds '.cards.rdmap1.limits | .max_qp == 64 and .max_rq_sge == 1 and .max_sq_sge
 holds '.cards.rdmap1.capabilities | index("rdma_read") == null and index("rnr_retry") != null'
 
 run_host info --model 0xefa4 -- efa-info --json
-if [[ $PROVIDER/$EFA_STACK == stock/system ]]; then
-	holds '.cards.efa0 | .capabilities == ["rdma_read", "rnr_retry", "cq_with_sgid"]
-		and .limits.max_inline_data == 32'
+# What the stock provider shows depends on its release.
+release=65
+[[ $PROVIDER == ours ]] || release=${EFA_RELEASE%%.*}
+holds ".cards.efa0.limits.max_inline_data == $((release < 63 ? 32 : 80))"
+if ((release < 46)); then
+	holds '.cards.efa0.capabilities == ["rdma_read", "rnr_retry", "cq_with_sgid"]'
 else
-	holds '.cards.efa0 | .limits.max_inline_data == 80 and (.capabilities |
-		contains(["rdma_read", "rdma_write", "unsolicited_write_recv"]))'
+	holds '.cards.efa0.capabilities | contains(["rdma_read", "rdma_write"])'
 fi
+((release < 53)) || holds '.cards.efa0.capabilities | contains(["unsolicited_write_recv"])'
 
 # Both ends of a ping-pong in one host, then a look at its counters.
 port=$(free_port)

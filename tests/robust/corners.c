@@ -36,7 +36,8 @@ static void open_endpoint(struct rig_ep *ep, struct rig_ep_attr attr)
 /* Their queues together just fit the CQ. */
 static void open_both(uint32_t receives)
 {
-	struct rig_ep_attr attr = { .cap = { DEPTH, receives, 1, 1, 0 },
+	struct rig_ep_attr attr = { .cap = { DEPTH, receives, 1, !!receives,
+					     0 },
 				    .cq_depth = 2 * (DEPTH + receives) };
 
 	open_endpoint(&first, attr);
@@ -111,7 +112,7 @@ static void stale_entries_of_both_queues_leave_room(void **state)
 /* No queue that hides is left, but its hidden entries are. */
 static void destroyed_queue_still_takes_room(void **state)
 {
-	struct rig_ep_attr attr = { .cap = { DEPTH, 0, 1, 1, 0 },
+	struct rig_ep_attr attr = { .cap = { DEPTH, 0, 1, 0, 0 },
 				    .cq_depth = 2 * DEPTH,
 				    .sig_all = true };
 
@@ -187,7 +188,7 @@ static int ioctl_with_other_depth(int fd, unsigned long request,
 
 static void depth_that_the_kernel_grants_counts(void **state)
 {
-	struct rig_ep_attr attr = { .cap = { DEPTH, 0, 1, 1, 0 },
+	struct rig_ep_attr attr = { .cap = { DEPTH, 0, 1, 0, 0 },
 				    .cq_depth = 2 * DEPTH,
 				    .efa_wc_flags = EFADV_WC_EX_WITH_SGID };
 

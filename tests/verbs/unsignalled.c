@@ -404,7 +404,7 @@ static void refused_only_while_the_queues_could_overfill(void)
 		expect_all(rx, 0, 2, EFA_IO_OK);
 		expect(tx, 1, EFA_IO_OK);
 
-		deep = ENDPOINT(.cq = tx->cq, .cap = { 2048, 0, 1, 1, 0 });
+		deep = ENDPOINT(.cq = tx->cq, .cap = { 2048, 0, 1, 0, 0 });
 		assert_int_equal(try_post(tx, quiet(send_wr(tx, 1))), EINVAL);
 		pass_messages(tx, rx, 1);
 		rig_ep_destroy_qp(deep);

@@ -55,6 +55,22 @@ static double trial(void *arg)
 	return ns / t->requests;
 }
 
+static double untimed(struct traffic *t, enum phase phase)
+{
+	phase_run(t, phase);
+	return 0;
+}
+
+/*
+ * efa.ko maps all pages of a CQ at once, but efasim's would fault on the clock.
+ * A ring has at most 4096 entries, or twice as many as its CQ reports.
+ */
+static void lap_the_cqs(struct traffic *t)
+{
+	for (int left = 4096 + 2 * t->tx.cq->cqe; left > 0; left -= t->requests)
+		traffic_cycle(t, untimed);
+}
+
 static double measure_row(void *arg, long ms)
 {
 	struct traffic *t = arg;
@@ -76,6 +92,8 @@ static void run_row(const struct row *listed, void *arg)
 		row.signal_every = 1;
 	t = traffic_open(&row, job->card, job->running);
 	traffic_check_provider(t, job->library);
+	if (job->card && !job->running && !row.two_threads)
+		lap_the_cqs(t);
 	measure_in_turns(row.name, job->who, measure_row, t, job->ms);
 	traffic_close(t);
 }

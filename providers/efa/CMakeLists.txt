@@ -19,6 +19,8 @@ efa_probe(HAVE_IN_ORDER_128 verbs.h "DATA_IN_ORDER_ALIGNED_128_BYTES")
 # Callers have just written their requests field by field, and a vector load
 # across such stores stalls.
 add_compile_options(-fno-tree-vectorize -fno-tree-slp-vectorize)
+# The data path is short functions, each of which then spans the fewest lines.
+add_compile_options(-falign-functions=64)
 
 rdma_shared_provider(efa libefa.map
   1 1.7.${PACKAGE_VERSION}

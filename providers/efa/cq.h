@@ -59,10 +59,9 @@ struct efa_cq {
 	/* Written under lock */
 	bool ran_dry; /* the open poll has returned ENOENT */
 	uint8_t opcode; /* of current, since everyone asks */
-	_Atomic uint32_t consumed; /* over all rings */
 	struct efa_ring *_Atomic ring; /* whose turn it is */
 	struct efa_completion current;
-	atomic_uint events; /* read so far, shifted as the doorbell has them */
+	atomic_uint events; /* read so far, as the doorbell has them; no lock */
 	uint32_t *doorbell; /* or NULL; constant */
 
 	/* Written under rings_mutex */
@@ -91,13 +90,15 @@ static inline struct efa_context *efa_cq_context(struct efa_cq *cq)
 	return to_efa_context(cq->ibv.cq.context);
 }
 
+/* Tells the card how many entries have been consumed, over all rings. */
 EFA_INLINE void efa_cq_doorbell(struct efa_cq *cq, uint32_t arm)
 {
-	uint32_t count = efa_load(&cq->consumed) & EFA_IO_CQ_DB_COUNT_MASK;
-	uint32_t events = efa_load(&cq->events) &
-			  EFA_IO_CQ_DB_SN_MASK << EFA_IO_CQ_DB_SN_SHIFT;
+	const struct efa_ring *ring = cq->rings;
+	uint16_t count = efa_load(&ring->consumed);
 
-	mmio_write32(cq->doorbell, count | events | arm);
+	while (unlikely((ring = ring->next) != cq->rings))
+		count += efa_load(&ring->consumed);
+	mmio_write32(cq->doorbell, count | efa_load(&cq->events) | arm);
 }
 
 EFA_INLINE const void *efa_ring_entry(const struct efa_ring *ring,

@@ -24,9 +24,13 @@ static int efa_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 
 static void efa_cq_event(struct ibv_cq *ibv)
 {
-	atomic_fetch_add_explicit(&to_efa_cq(ibv)->events,
-				  1U << EFA_IO_CQ_DB_SN_SHIFT,
-				  memory_order_relaxed);
+	const uint32_t one = 1U << EFA_IO_CQ_DB_SN_SHIFT;
+	atomic_uint *events = &to_efa_cq(ibv)->events;
+	unsigned int old = efa_load(events);
+
+	while (!atomic_compare_exchange_weak(
+		events, &old, (old + one) & EFA_IO_CQ_DB_SN_MASK * one))
+		;
 }
 
 const struct verbs_context_ops efa_event_ops = {

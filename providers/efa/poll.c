@@ -13,8 +13,6 @@
 #include "probe.h"
 #include "unsignalled.h"
 
-#define HEAD_OP(op) EFA_HEAD_FLAGS((op) << EFA_IO_CQE_OP_SHIFT)
-#define HEAD_OP_MASK EFA_HEAD_FLAGS(EFA_IO_CQE_OP_MASK)
 #define HEAD_UNSOLICITED EFA_HEAD_FLAGS(EFA_IO_CQE_UNSOLICITED)
 /* The tag, the id, and what is zero in an ordinary completion. */
 #define HEAD_FAST                                       \
@@ -50,9 +48,10 @@ EFA_INLINE uint32_t qp_num_of(uint64_t head)
 	return (uint16_t)(head >> EFA_HEAD_QP_SHIFT);
 }
 
+/* Of the three operations that user queues have, only a write sets this bit. */
 EFA_INLINE bool is_write(uint64_t head)
 {
-	return (head & HEAD_OP_MASK) == HEAD_OP(EFA_IO_RDMA_WRITE);
+	return head & EFA_HEAD_FLAGS(EFA_IO_RDMA_WRITE << EFA_IO_CQE_OP_SHIFT);
 }
 
 /* A read completes as IBV_WC_SEND. libfabric hangs or errs on anything else. */
@@ -142,9 +141,8 @@ EFA_INLINE void copy_entry(struct efa_completion *c, const uint64_t *words,
 {
 	efa_cq_read_fence(external);
 	c->head = head;
-	c->source = efa_cq_read_word(words + 1);
-	c->extra[0] = efa_cq_read_word(words + 2);
-	c->extra[1] = efa_cq_read_word(words + 3);
+	efa_cq_read_words(&c->source, words + 1, 1);
+	efa_cq_read_words(c->extra, words + 2, 2);
 }
 
 /* The 64 bits that a caller has put in a send descriptor of its own making. */
@@ -161,8 +159,8 @@ EFA_INLINE enum outcome take_general(struct efa_cq *cq, struct efa_ring *ring,
 				     struct efa_completion *c, uint64_t *wr_id)
 {
 	struct efa_wq *wq = efa_ring_lookup(ring, head & EFA_HEAD_TAG);
-	uint32_t id = (uint16_t)head ^ wq->generation;
-	bool tracked = wq->track && id & EFA_ID_TRACKED;
+	uint32_t slot = (uint16_t)head ^ wq->generation;
+	bool tracked = wq->track && slot & EFA_ID_TRACKED;
 	uint64_t at = (*position)++;
 
 	if (unlikely(wq->tag != (head & EFA_HEAD_TAG) || at < wq->birth))
@@ -177,20 +175,20 @@ EFA_INLINE enum outcome take_general(struct efa_cq *cq, struct efa_ring *ring,
 	}
 
 	if (tracked)
-		id ^= EFA_ID_TRACKED;
+		slot ^= EFA_ID_TRACKED;
 	/* That is so for every id of another generation. */
-	if (unlikely(id >= wq->depth))
+	if (unlikely(slot >= wq->depth))
 		return SKIPPED;
 	/* Later entries lie beyond the queue's birth too. */
 	if (!cq->external)
 		wq->fast_tag = wq->tag | wq->generation;
 	if (tracked) {
-		if (!efa_track_complete(wq, id, &head))
+		if (!efa_track_complete(wq, slot, &head))
 			return SKIPPED;
 		c->head = head;
-		id = head & wq->id_mask;
+		slot = head & wq->id_mask;
 	}
-	*wr_id = efa_wq_retire(wq, id);
+	*wr_id = efa_wq_retire(wq, slot, slot | wq->generation);
 	if (tracked && efa_track_has_more(wq))
 		--*position;
 	return TAKEN;
@@ -212,12 +210,12 @@ EFA_INLINE enum outcome take(struct efa_cq *cq, struct efa_ring *ring,
 		struct efa_wq *wq = efa_ring_lookup(ring, head & HEAD_FAST);
 		/* Any other difference from the fast_tag makes this too large.
 		 */
-		uint64_t id = (head & HEAD_FAST) ^ wq->fast_tag;
+		uint64_t slot = (head & HEAD_FAST) ^ wq->fast_tag;
 
-		if (unlikely(id >= wq->depth))
+		if (unlikely(slot >= wq->depth))
 			return UNUSUAL;
 		copy_entry(c, entry, head, false);
-		wr_id = efa_wq_retire(wq, id);
+		wr_id = efa_wq_retire(wq, slot, head);
 		++*position;
 	}
 	deliver(cq, wc, c, general ? c->head : head, wr_id, extended, general);
@@ -273,12 +271,12 @@ EFA_INLINE bool lock_ready(struct efa_cq *cq, const struct ready *ready)
 EFA_INLINE struct efa_ring *consume(struct efa_cq *cq, struct efa_ring *ring,
 				    uint64_t position)
 {
-	uint32_t count = position - efa_load(&ring->consumed);
 	struct efa_ring *next = ring->next;
 
 	efa_store(&ring->consumed, position);
-	efa_store(&cq->consumed, efa_load(&cq->consumed) + count);
-	efa_store(&cq->ring, next);
+	/* With one ring, the next poll then need not wait for this store. */
+	if (next != ring)
+		efa_store(&cq->ring, next);
 	return next;
 }
 
@@ -317,11 +315,11 @@ EFA_INLINE int poll_body(struct efa_cq *cq, int wanted, struct ibv_wc *wc,
 			}
 		} while (outcome != UNUSUAL && done != wanted &&
 			 efa_ring_peek(ring, position, &head));
-		next = consume(cq, ring, position);
 		if (unlikely(outcome == UNUSUAL)) {
-			efa_store(&cq->ring, ring);
+			efa_store(&ring->consumed, position);
 			return poll_general(cq, wanted, wc - done, done);
 		}
+		next = consume(cq, ring, position);
 	} while (done != wanted && next != ring &&
 		 find_ready(next, ring, &ready));
 	finish(cq, !general || done);
@@ -339,16 +337,28 @@ static EFA_NOINLINE int poll_general(struct efa_cq *cq, int wanted,
 	return done;
 }
 
-/* Apart from its caller, which then saves no register for an empty poll. */
-static EFA_NOINLINE int poll_quick(struct efa_cq *cq, int wanted,
-				   struct ibv_wc *wc, struct efa_ring *ring,
-				   uint64_t position, uint64_t head)
+EFA_INLINE int poll_quick(struct efa_cq *cq, int wanted, struct ibv_wc *wc,
+			  struct ready ready)
 {
-	struct ready ready = { ring, position, head };
-
 	if (unlikely(!lock_ready(cq, &ready)))
 		return poll_general(cq, wanted, wc, 0);
 	return poll_body(cq, wanted, wc, 0, ready, false);
+}
+
+/* Apart from their caller, which then saves no register for an empty poll. */
+static EFA_NOINLINE int poll_many(struct efa_cq *cq, int wanted,
+				  struct ibv_wc *wc, struct efa_ring *ring,
+				  uint64_t position, uint64_t head)
+{
+	return poll_quick(cq, wanted, wc,
+			  (struct ready){ ring, position, head });
+}
+
+static EFA_NOINLINE int poll_one(struct efa_cq *cq, struct ibv_wc *wc,
+				 struct efa_ring *ring, uint64_t position,
+				 uint64_t head)
+{
+	return poll_quick(cq, 1, wc, (struct ready){ ring, position, head });
 }
 
 static int efa_poll_cq(struct ibv_cq *ibv, int wanted, struct ibv_wc *wc)
@@ -358,8 +368,10 @@ static int efa_poll_cq(struct ibv_cq *ibv, int wanted, struct ibv_wc *wc)
 
 	if (!find_any(cq, &ready) || unlikely(wanted <= 0))
 		return 0;
-	return poll_quick(cq, wanted, wc, ready.ring, ready.position,
-			  ready.head);
+	if (wanted == 1)
+		return poll_one(cq, wc, ready.ring, ready.position, ready.head);
+	return poll_many(cq, wanted, wc, ready.ring, ready.position,
+			 ready.head);
 }
 
 static struct efa_cq *ex_to_efa_cq(struct ibv_cq_ex *ex)

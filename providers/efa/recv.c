@@ -49,20 +49,18 @@ static EFA_COLD bool make_empty_sge(struct efa_qp *qp, struct ibv_sge *sge)
 	return rq->empty_mr;
 }
 
-/* @marks are the id and the first and last bits, in their places. */
+/* @ends has the first and last bits. Only a first descriptor has an @id. */
 EFA_INLINE void put_descriptor(struct efa_rq *rq, uint32_t index,
-			       const struct ibv_sge *sge, uint64_t marks)
+			       const struct ibv_sge *sge, uint32_t id,
+			       uint32_t ends)
 {
-	uint64_t *words = (uint64_t *)&rq->ring[index & rq->mask];
-	uint64_t length = min_t(uint32_t, sge->length, UINT16_MAX);
+	struct efa_io_rx_desc *desc = &rq->ring[index & rq->mask];
 
-	words[0] = sge->addr;
-	words[1] = marks | length << 16 |
-		   (uint64_t)(sge->lkey & EFA_IO_LKEY_MASK) << 32;
+	desc->addr = sge->addr;
+	desc->req_id = id;
+	desc->length = min_t(uint32_t, sge->length, UINT16_MAX);
+	desc->lkey_ctrl = (sge->lkey & EFA_IO_LKEY_MASK) | ends;
 }
-
-#define FIRST ((uint64_t)EFA_IO_RX_FIRST << 32)
-#define LAST ((uint64_t)EFA_IO_RX_LAST << 32)
 
 EFA_INLINE enum problem post_one(struct efa_qp *qp,
 				 const struct ibv_recv_wr *wr, uint32_t posted,
@@ -72,24 +70,23 @@ EFA_INLINE enum problem post_one(struct efa_qp *qp,
 	uint32_t count = wr->num_sge, index = *descriptors;
 	struct efa_rq *rq = &qp->rq;
 	struct ibv_sge empty;
-	uint64_t marks;
+	uint32_t id, ends = EFA_IO_RX_FIRST;
 
 	/* A queue that has any room at all takes one SGE. */
 	if (unlikely(efa_wq_is_full(&rq->poster, posted)))
 		return FULL;
 	if (unlikely(general ? count > rq->max_sge : count != 1))
 		return SGES;
-	marks = efa_wq_take_id(&rq->poster, efa_wq_next_id(&rq->poster, posted),
-			       wr->wr_id) |
-		rq->poster.generation | FIRST;
+	id = efa_wq_take_id(&rq->poster, efa_wq_next_id(&rq->poster, posted),
+			    wr->wr_id);
 	if (!count) {
 		if (!make_empty_sge(qp, &empty))
 			return FULL;
 		sge = &empty;
 	}
-	for (; count > 1; count--, sge++, marks = 0)
-		put_descriptor(rq, index++, sge, marks);
-	put_descriptor(rq, index, sge, marks | LAST);
+	for (; count > 1; count--, sge++, id = ends = 0)
+		put_descriptor(rq, index++, sge, id, ends);
+	put_descriptor(rq, index, sge, id, ends | EFA_IO_RX_LAST);
 	*descriptors = index + 1;
 	efa_probe_post_recv(qp->ibv.qp.qp_num, wr->wr_id);
 	return FINE;

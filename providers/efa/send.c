@@ -205,6 +205,7 @@ EFA_INLINE int post_body(struct efa_qp *qp, struct ibv_send_wr *wr,
 	struct efa_sq *sq = &qp->sq;
 
 	for (;;) {
+		struct ibv_send_wr *next = wr->next;
 		struct verdict verdict =
 			post_one(sq, wr, posted, wide, general);
 
@@ -213,7 +214,7 @@ EFA_INLINE int post_body(struct efa_qp *qp, struct ibv_send_wr *wr,
 						 verdict) :
 					 post_general(qp, wr, bad_wr, posted);
 		posted++;
-		wr = wr->next;
+		wr = next;
 		if (!wr)
 			break;
 		efa_sq_keep_batch_limit(sq, posted);
@@ -233,6 +234,12 @@ static EFA_NOINLINE int post_general(struct efa_qp *qp, struct ibv_send_wr *wr,
 	return post_body(qp, wr, bad_wr, posted, false, true);
 }
 
+static EFA_NOINLINE int post_list(struct efa_qp *qp, struct ibv_send_wr *wr,
+				  struct ibv_send_wr **bad_wr)
+{
+	return post_body(qp, wr, bad_wr, qp->sq.poster.posted, false, false);
+}
+
 static int efa_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr,
 			 struct ibv_send_wr **bad_wr)
 {
@@ -244,6 +251,9 @@ static int efa_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr,
 	efa_lock_for_ring(&sq->poster.lock);
 	if (unlikely(sq->mode || !efa_may_send(qp)))
 		return post_general(qp, wr, bad_wr, sq->poster.posted);
+	/* With no loop left, a lone request needs fewer registers. */
+	if (wr->next)
+		return post_list(qp, wr, bad_wr);
 	return post_body(qp, wr, bad_wr, sq->poster.posted, false, false);
 }
 

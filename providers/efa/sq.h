@@ -185,7 +185,7 @@ EFA_INLINE void efa_store_line(uint64_t *line, const uint64_t *first_half,
 /* Where a request goes. Until the ring wraps, the next one's is next to it. */
 struct efa_place {
 	uint64_t *slot;
-	uint32_t marks; /* the phase and the generation, in their places */
+	uint32_t phase;
 };
 
 EFA_INLINE struct efa_place efa_sq_place(const struct efa_sq *sq,
@@ -195,8 +195,7 @@ EFA_INLINE struct efa_place efa_sq_place(const struct efa_sq *sq,
 
 	return (struct efa_place){
 		.slot = sq->ring + (posted & sq->poster.id_mask) * size,
-		.marks = (posted * sq->phase_factor & EFA_W0_PHASE) |
-			 sq->poster.generation,
+		.phase = posted * sq->phase_factor & EFA_W0_PHASE,
 	};
 }
 
@@ -218,7 +217,7 @@ EFA_INLINE void efa_sq_put(struct efa_sq *sq, struct efa_place place,
 			efa_track_post(sq, send->id, send->signalled) :
 			send->id;
 	uint64_t header[4] = {
-		(id | place.marks) | send->control |
+		(id | place.phase) | send->control |
 			(uint64_t)send->qp_num << EFA_W0_QP_SHIFT,
 		send->options | (uint64_t)send->ahn << EFA_W1_AH_SHIFT,
 		send->qkey,

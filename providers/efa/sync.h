@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include <util/compiler.h>
 #include <util/mmio.h>
@@ -103,12 +104,16 @@ EFA_INLINE void efa_cq_read_fence(bool external)
 }
 
 /*
- * Reads a word of a completion before any later store gives its slot back. x86
- * never lets a store pass a load; elsewhere an acquiring load spares a fence.
+ * Reads part of a completion before any later store gives its slot back. x86
+ * never lets a store pass a load; elsewhere acquiring loads spare a fence.
  */
-EFA_INLINE uint64_t efa_cq_read_word(const uint64_t *word)
+EFA_INLINE void efa_cq_read_words(uint64_t *to, const uint64_t *from,
+				  size_t count)
 {
-	return EFA_X86 ? *word : __atomic_load_n(word, __ATOMIC_ACQUIRE);
+	if (EFA_X86)
+		memcpy(to, from, count * sizeof(*to));
+	for (size_t i = 0; !EFA_X86 && i < count; i++)
+		to[i] = __atomic_load_n(from + i, __ATOMIC_ACQUIRE);
 }
 
 #endif

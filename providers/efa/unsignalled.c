@@ -22,8 +22,8 @@ uint32_t efa_track_end_group(struct efa_sq *sq, uint32_t id)
 		group->done = 0;
 	}
 	group->size = sq->group_size;
-	group->last = id;
-	wq->track[id].state = 0;
+	group->last = id & wq->id_mask;
+	wq->track[group->last].state = 0;
 	sq->group_size = 0;
 	efa_store_release(&wq->open_group, ++sq->group);
 	return id | EFA_ID_TRACKED;

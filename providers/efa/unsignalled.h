@@ -41,7 +41,8 @@ EFA_INLINE uint32_t efa_track_post(struct efa_sq *sq, uint32_t id,
 		efa_track_group(wq, sq->group)->done = 0;
 		sq->mode |= EFA_SQ_TRACKING;
 	}
-	wq->track[id].state = EFA_TRACK_HIDDEN | (uint16_t)sq->group;
+	wq->track[id & wq->id_mask].state =
+		EFA_TRACK_HIDDEN | (uint16_t)sq->group;
 	return id | EFA_ID_TRACKED;
 }
 
@@ -49,21 +50,22 @@ bool efa_track_release(struct efa_wq *wq, uint64_t *head);
 bool efa_track_signalled(struct efa_wq *wq, uint64_t *head);
 
 /*
- * Takes in the completion of the tracked request @id. Returns whether there is
- * one to report, which @head then describes, and whose id is still to be freed.
+ * Takes in the completion of the tracked request in @slot. Returns whether
+ * there is one to report, which @head then describes, and whose id is still to
+ * be freed.
  */
-EFA_INLINE bool efa_track_complete(struct efa_wq *wq, uint32_t id,
+EFA_INLINE bool efa_track_complete(struct efa_wq *wq, uint32_t slot,
 				   uint64_t *head)
 {
 	if (likely(!wq->releasing)) {
-		uint32_t state = wq->track[id].state;
+		uint32_t state = wq->track[slot].state;
 
 		if (!(state & EFA_TRACK_HIDDEN))
 			return efa_track_signalled(wq, head);
 		efa_track_group(wq, state)->done++;
 		if (unlikely((uint8_t)(*head >> EFA_HEAD_STATUS_SHIFT)))
 			return true;
-		efa_wq_retire(wq, id);
+		efa_wq_retire(wq, slot, slot | wq->generation);
 	}
 	return wq->held && efa_track_release(wq, head);
 }

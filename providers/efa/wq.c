@@ -8,15 +8,14 @@ enum {
 	IDS_PER_WORD = sizeof(uint64_t) / sizeof(uint16_t)
 };
 
-/* Numbers them from 0 up, four to a store, since a queue may have 32768. */
+/* Numbers them upwards, four to a store, since a queue may have 32768. */
 static void free_all_ids(struct efa_wq *wq)
 {
-	const uint64_t step = 0x0001000100010001ULL * IDS_PER_WORD;
-	uint64_t ids = 0x0003000200010000ULL;
+	const uint64_t ones = 0x0001000100010001ULL, step = ones * IDS_PER_WORD;
+	uint64_t ids = ones * wq->generation + 0x0003000200010000ULL;
 
 	for (uint32_t i = 0; i < wq->depth; i += IDS_PER_WORD, ids += step)
 		memcpy(wq->ids + i, &ids, sizeof(ids));
-	efa_store(&wq->limit, wq->depth);
 }
 
 struct efa_wq *efa_wq_create(uint32_t depth, bool tracks)
@@ -33,19 +32,20 @@ struct efa_wq *efa_wq_create(uint32_t depth, bool tracks)
 	wq->track = tracks ? (void *)(wq->wr_ids + depth) : NULL;
 	wq->id_mask = ids - 1;
 	wq->depth = depth;
-	free_all_ids(wq);
+	efa_store(&wq->limit, depth);
 	return wq;
 }
 
 void efa_wq_adopt(struct efa_poster *poster, struct efa_wq *wq)
 {
+	free_all_ids(wq);
 	*poster = (struct efa_poster){
 		.lock.needed = poster->lock.needed,
 		.limit = wq->depth,
 		.id_mask = wq->id_mask,
 		.ids = wq->ids,
-		.wr_ids = wq->wr_ids,
-		.generation = wq->generation,
+		.wr_ids = (uintptr_t)wq->wr_ids -
+			  wq->generation * sizeof(uint64_t),
 		.wq = wq,
 	};
 }

@@ -7,8 +7,9 @@
  * one writer and one reader. Neither ever takes the other's lock, and each has
  * a cache line of its own.
  *
- * The card echoes 16 bits. Those above the id hold the queue's generation,
- * which differs from that of the last queues that had its QP number.
+ * The low bits of an id are its slot in the queue's arrays. Those above hold
+ * the queue's generation, which differs from that of the last queues that had
+ * its QP number.
  */
 #ifndef EFA_WQ_H
 #define EFA_WQ_H
@@ -27,16 +28,16 @@ struct efa_poster {
 	uint32_t limit; /* the poller's, as last seen */
 	uint32_t id_mask;
 	uint16_t *ids;
-	uint64_t *wr_ids;
-	uint32_t generation;
+	uintptr_t wr_ids; /* where that array would start if ids indexed it */
 	struct efa_wq *wq;
 };
 
-/* Element i of an array of these describes id i, and also group i. */
+/* Element i of an array of these describes slot i, and also group i. */
 struct efa_track {
 	uint16_t state; /* of the request; the poster's until it is posted */
 	uint16_t done; /* unsignalled completions in the group so far */
-	/* Once the group has ended: its size, and its signalled request's id */
+	/* Once the group has ended: its size, and its signalled request's slot
+	 */
 	uint16_t size, last;
 };
 
@@ -116,15 +117,15 @@ EFA_INLINE uint32_t efa_wq_take_id(struct efa_poster *poster,
 {
 	uint32_t id = *next_id;
 
-	poster->wr_ids[id] = wr_id;
+	*(uint64_t *)(poster->wr_ids + id * sizeof(wr_id)) = wr_id;
 	return id;
 }
 
-/* Frees @id, and returns the wr_id that it stood for. */
-EFA_INLINE uint64_t efa_wq_retire(struct efa_wq *wq, uint32_t id)
+/* Frees @id, whose slot is @slot, and returns the wr_id that it stood for. */
+EFA_INLINE uint64_t efa_wq_retire(struct efa_wq *wq, size_t slot, uint16_t id)
 {
 	uint32_t limit = efa_load(&wq->limit);
-	uint64_t wr_id = wq->wr_ids[id];
+	uint64_t wr_id = wq->wr_ids[slot];
 
 	wq->ids[limit & wq->id_mask] = id;
 	efa_store_release(&wq->limit, limit + 1);

@@ -87,6 +87,18 @@ void driver_start(const uint8_t *data, size_t size)
 	input_end = data + size;
 }
 
+/* The id in a queue's first descriptor, which has that queue's generation. */
+static uint16_t first_id(const struct rig_ep *ep, uint8_t entry_flags)
+{
+	struct efadv_wq_attr sq, rq;
+
+	RIG_MUST(!efadv_query_qp_wqs(ep->qp, &sq, &rq, sizeof(sq)));
+	if (entry_flags & EFA_IO_SEND_QUEUE << EFA_IO_CQE_QUEUE_SHIFT ||
+	    !rq.buffer)
+		return ((struct efa_io_tx_meta *)sq.buffer)->req_id;
+	return ((struct efa_io_rx_desc *)rq.buffer)->req_id;
+}
+
 /* Any bytes at all; but most are worth reading only with a live QP's number. */
 static void write_entries(const struct rig_ep *ep, uint8_t choice)
 {
@@ -99,6 +111,8 @@ static void write_entries(const struct rig_ep *ep, uint8_t choice)
 	memcpy(&entry, words, sizeof(entry));
 	if (choice & 2)
 		entry.qp_num = ep->qp->qp_num;
+	if (choice & 16)
+		entry.req_id ^= first_id(ep, entry.flags);
 	if (choice & 4)
 		ring->next = driver_take(2);
 	for (int count = 1 << (choice >> 5); count--; ring->next++) {

@@ -26,17 +26,20 @@ efa_add_test(sim/kill-lossy GROUP soak STACKS latest TIMEOUT 1800
 efa_add_test(sim/stop-300 GROUP soak STACKS system TIMEOUT 1800
   COMMAND "${here}/crowd.sh" ours stop 300 100)
 
+# glibc counts what its thread cache holds as in use, which looks like a leak.
+set(no_cache GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
+
 # The number says how many scenarios must run.
 foreach(topic program:7 peers:9)
   string(REPLACE : ";" topic ${topic})
   list(POP_FRONT topic name count)
   efa_test_program(sim_${name} ${name}.c LIBS scenario)
   efa_add_test(sim/${name} TIMEOUT 300
-    COMMAND $<TARGET_FILE:sim_${name}> ours ${count})
+    COMMAND env ${no_cache} $<TARGET_FILE:sim_${name}> ours ${count})
 endforeach()
 foreach(what objects cards)
   efa_add_test(sim/level-${what} GROUP soak STACKS system TIMEOUT 300
-    COMMAND env LEVEL_ROUNDS=3000
+    COMMAND env ${no_cache} LEVEL_ROUNDS=3000
     $<TARGET_FILE:sim_program> ours 1 ${what}_stay_level)
 endforeach()
 

@@ -278,7 +278,8 @@ static void objects_stay_level(void)
 	/* Of the file that holds the rings; libc would show a device node. */
 	struct stat before, after;
 
-	tx = ENDPOINT();
+	/* The flag spares its CQ the headroom, which would fill page by page. */
+	tx = ENDPOINT(.efa_wc_flags = EFADV_WC_EX_WITH_SGID);
 	use_objects_once();
 	RIG_MUST(!syscall(SYS_fstat, the_card()->context->cmd_fd, &before));
 	stays_level(use_objects_once, 2);

@@ -269,6 +269,10 @@ static void queues_are_described(void)
 	assert_int_equal(*sq.doorbell, 3);
 	assert_int_equal(*rq.doorbell, 3);
 	assert_int_equal(((struct efa_io_rx_desc *)rq.buffer)->length, SLOT);
+
+	rq = recv_queue_of(ENDPOINT(.cap = { 32, 0, 1, 2, 0 }));
+	assert_null(rq.buffer);
+	assert_int_equal(rq.num_entries, DIFFER(0, 1));
 }
 
 static void region_ids_follow_its_rights(void)

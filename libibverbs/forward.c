@@ -40,6 +40,7 @@
 #define QUERY(object, attr) (struct object *a, struct attr *b, uint32_t c)
 /* clang-format on */
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarators. */
 /* Only the library's constructor writes the pointers. */
 #define EXPORT(result, name, parameters, arguments)       \
 	static result(*to_##name) parameters = name;      \
@@ -49,11 +50,12 @@
 		return to_##name arguments;               \
 	}
 CALLS(EXPORT)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A call that an older library lacks stays ours, and refuses its devices. */
 void forward_calls(void *library)
 {
 #define FORWARD(result, name, parameters, arguments) \
-	to_##name = dlsym(library, #name) ?: (void *)name;
+	to_##name = dlsym(library, #name) ?: (void *)(name);
 	CALLS(FORWARD)
 }

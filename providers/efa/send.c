@@ -84,16 +84,16 @@ struct verdict {
 #define VERDICT(problem, asked) ((struct verdict){ EFA_SEND_##problem, asked })
 
 EFA_INLINE struct verdict put(struct efa_sq *sq, const struct ibv_send_wr *wr,
-			      uint32_t posted, struct efa_send *send,
+			      uint32_t posted, struct efa_send send,
 			      const uint64_t *body, bool wide, bool general)
 {
-	send->id = efa_wq_take_id(
+	send.id = efa_wq_take_id(
 		&sq->poster, efa_wq_next_id(&sq->poster, posted), wr->wr_id);
-	send->qp_num = wr->wr.ud.remote_qpn;
-	send->qkey = wr->wr.ud.remote_qkey;
-	send->ahn = to_efa_ah(wr->wr.ud.ah)->ahn;
-	send->body = body;
-	efa_sq_put(sq, efa_sq_place(sq, posted, wide), send, wide, general);
+	send.qp_num = wr->wr.ud.remote_qpn;
+	send.qkey = wr->wr.ud.remote_qkey;
+	send.ahn = to_efa_ah(wr->wr.ud.ah)->ahn;
+	send.body = body;
+	efa_sq_put(sq, efa_sq_place(sq, posted, wide), &send, wide, general);
 	efa_probe_post_send(efa_sq_qp(sq)->ibv.qp.qp_num, wr->wr_id);
 	return VERDICT(FINE, 0);
 }
@@ -113,7 +113,7 @@ EFA_INLINE struct verdict put_gather(struct efa_sq *sq,
 	if (count > 1)
 		efa_put_sge(body + 2, sge + 1);
 	send->control |= EFA_W0_LENGTH(count);
-	return put(sq, wr, posted, send, body, wide, general);
+	return put(sq, wr, posted, *send, body, wide, general);
 }
 
 EFA_INLINE struct verdict put_inline(struct efa_sq *sq,
@@ -141,7 +141,7 @@ EFA_INLINE struct verdict put_inline(struct efa_sq *sq,
 		return VERDICT(SGES, wr->num_sge);
 	}
 	send->control |= EFA_W0_CTRL1(EFA_IO_TX_INLINE) | EFA_W0_LENGTH(total);
-	return put(sq, wr, posted, send, body, wide, general);
+	return put(sq, wr, posted, *send, body, wide, general);
 }
 
 /* Stores request number @posted, or leaves the queue as it was. */

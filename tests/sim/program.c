@@ -278,7 +278,7 @@ static void objects_stay_level(void)
 	/* Of the file that holds the rings; libc would show a device node. */
 	struct stat before, after;
 
-	/* The flag spares its CQ the headroom, which would fill page by page. */
+	/* The flag spares its CQ the headroom, whose pages would fill. */
 	tx = ENDPOINT(.efa_wc_flags = EFADV_WC_EX_WITH_SGID);
 	use_objects_once();
 	RIG_MUST(!syscall(SYS_fstat, the_card()->context->cmd_fd, &before));

@@ -34,7 +34,7 @@ if(ENABLE_PROVIDER)
   add_subdirectory(providers/efa/man)
 endif()
 
-foreach(part fabric nic kernel preload launcher pci man)
+foreach(part os fabric nic frontend kernel preload launcher pci man)
   add_subdirectory(sim/${part})
 endforeach()
 add_subdirectory(tools/efa-info)

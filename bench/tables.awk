@@ -104,7 +104,7 @@ function control(    c, r) {
 }
 
 function simulator(    r, efasim, tcp) {
-	add("simulator\tefasim\tloopback TCP\tefasim/TCP")
+	add(section "\tefasim\tloopback TCP\tefasim/TCP")
 	for (r = 1; r <= num_rows; r++) {
 		efasim = figure(cards[1], rows[r], "efasim")
 		tcp = figure(cards[1], rows[r], "tcp")
@@ -117,7 +117,7 @@ function simulator(    r, efasim, tcp) {
 END {
 	if (section == "control")
 		control()
-	else if (section == "simulator")
+	else if (section == "simulator" || section == "programs")
 		simulator()
 	else
 		data_path()

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A fabric's hosts, and the addresses of their cards. */
+/* A fabric's hosts, their cards, and the addresses of those. */
 #include <endian.h>
 #include <errno.h>
 #include <string.h>
 
 #include "fabric/layout.h"
+#include "fabric/pool.h"
 
 /* A GID is fe80::/64, then these fields, most significant first. */
 enum {
@@ -84,47 +85,151 @@ enum fabric_gid_kind fabric_gid_kind(const struct fabric *fabric,
 						     FABRIC_GID_ELSEWHERE;
 }
 
-struct fabric_card *fabric_card(struct fabric *fabric, uint32_t host,
-				uint32_t device)
+/* Also a card whose host has ended, until another host takes its slot. */
+static struct fabric_card *last_card(struct fabric *fabric,
+				     const uint8_t gid[16], bool *has_ended)
 {
-	return &fabric->shared->cards[host][device];
+	struct address address = decode_gid(gid);
+	struct shared_fabric *shared = fabric->shared;
+	uint64_t tenant = shared->host_tenants[address.host];
+	_Atomic uint8_t *exposed = &fabric->exposed_cards[address.host];
+
+	*has_ended = !tenant_lives(tenant);
+	if (fabric_gid_kind(fabric, gid) != FABRIC_GID_HERE ||
+	    tenant_generation(tenant) != address.generation ||
+	    address.device >= shared->host_devices[address.host])
+		return NULL;
+	if (address.device >= *exposed) {
+		if (fabric_expose(shared->cards[address.host],
+				  (address.device + 1) *
+					  sizeof(struct fabric_card)))
+			return NULL;
+		*exposed = address.device + 1;
+	}
+	return &shared->cards[address.host][address.device];
 }
 
 struct fabric_card *fabric_find_card(struct fabric *fabric,
 				     const uint8_t gid[16])
 {
-	struct address address = decode_gid(gid);
-	struct shared_fabric *shared = fabric->shared;
+	bool has_ended;
+	struct fabric_card *card = last_card(fabric, gid, &has_ended);
 
-	if (fabric_gid_kind(fabric, gid) != FABRIC_GID_HERE ||
-	    !tenant_is(&shared->host_tenants[address.host],
-		       address.generation) ||
-	    address.device >= shared->host_devices[address.host])
-		return NULL;
-	return fabric_card(fabric, address.host, address.device);
+	return has_ended ? NULL : card;
 }
 
-int fabric_join(struct fabric *fabric, uint32_t devices,
+enum fabric_reach fabric_reach(struct fabric *fabric, const uint8_t gid[16],
+			       uint64_t now)
+{
+	bool has_ended;
+	const struct fabric_card *card = last_card(fabric, gid, &has_ended);
+
+	if (!card)
+		return FABRIC_NO_HOST;
+	/*
+	 * First, so that a host's end does not let out what it sent meanwhile.
+	 */
+	if (now >= card->cut_from && now < card->cut_until)
+		return FABRIC_CUT_OFF;
+	if (has_ended)
+		return FABRIC_NO_HOST;
+	return now >= card->unplugged_at ? FABRIC_UNPLUGGED : FABRIC_REACHABLE;
+}
+
+struct fabric_route fabric_route(struct fabric *fabric, const uint8_t gid[16],
+				 uint16_t qpn, uint64_t now)
+{
+	const struct fabric_card *card = fabric_find_card(fabric, gid);
+	uint32_t index = card ? qpn - card->first_qpn : FABRIC_MAX_QPS;
+	uint32_t port = index < FABRIC_MAX_QPS ? card->qp_owner[index] : 0;
+
+	if (!port || !port_is_alive(fabric, port) || now >= card->unplugged_at)
+		return (struct fabric_route){};
+	return (struct fabric_route){ port, index };
+}
+
+void fabric_note_stray(struct fabric *fabric, const uint8_t gid[16])
+{
+	struct fabric_card *card = fabric_find_card(fabric, gid);
+
+	if (card)
+		card->strays++;
+}
+
+uint64_t fabric_card_started_at(const struct fabric_card *card)
+{
+	return card->started_at;
+}
+
+uint64_t fabric_card_unplugged_at(const struct fabric_card *card)
+{
+	return card->unplugged_at;
+}
+
+uint64_t fabric_card_strays(const struct fabric_card *card)
+{
+	return card->strays;
+}
+
+_Atomic uint64_t *fabric_card_counters(struct fabric_card *card)
+{
+	return card->counters;
+}
+
+void fabric_card_set_outage(struct fabric_card *card,
+			    const struct fabric_outage *outage)
+{
+	card->cut_from = outage->cut_from;
+	card->cut_until = outage->cut_until;
+	card->unplugged_at = outage->unplugged_at;
+}
+
+bool fabric_card_claim_qp(const struct fabric *fabric, struct fabric_card *card,
+			  uint32_t index, uint32_t port)
+{
+	uint32_t owner = card->qp_owner[index];
+
+	return !port_is_alive(fabric, owner) &&
+	       atomic_compare_exchange_strong(&card->qp_owner[index], &owner,
+					      port);
+}
+
+void fabric_card_release_qp(struct fabric_card *card, uint32_t index,
+			    uint32_t port)
+{
+	atomic_compare_exchange_strong(&card->qp_owner[index], &port, 0);
+}
+
+static int add_cards(struct fabric *fabric, uint32_t host,
+		     const struct fabric_offer *offer)
+{
+	struct fabric_card *cards = fabric->shared->cards[host];
+	int err =
+		fabric_reserve(fabric, cards, offer->devices * sizeof(*cards));
+
+	if (err)
+		return err;
+	memset(cards, 0, offer->devices * sizeof(*cards));
+	for (uint32_t i = 0; i < offer->devices; i++) {
+		cards[i].first_qpn = offer->first_qpn;
+		cards[i].started_at = offer->started_at;
+		fabric_card_set_outage(&cards[i], &offer->outage);
+	}
+	fabric->shared->host_devices[host] = offer->devices;
+	pool_set_limit(fabric);
+	return 0;
+}
+
+int fabric_join(struct fabric *fabric, const struct fabric_offer *offer,
 		struct fabric_host_id *id)
 {
-	struct shared_fabric *shared = fabric->shared;
-	size_t size = devices * sizeof(struct fabric_card);
-
 	for (uint32_t i = 0; i < FABRIC_MAX_HOSTS; i++) {
-		int err;
+		tenant_t *tenant = &fabric->shared->host_tenants[i];
 
 		id->index = i;
-		id->generation =
-			tenancy_begin(&fabric->host, &shared->host_tenants[i]);
-		if (!id->generation)
-			continue;
-		err = fabric_reserve(fabric, fabric->fd, shared->cards[i],
-				     size);
-		if (err)
-			return err;
-		memset(shared->cards[i], 0, size);
-		shared->host_devices[i] = devices;
-		return 0;
+		id->generation = tenancy_begin(&fabric->host, tenant, *tenant);
+		if (id->generation)
+			return add_cards(fabric, i, offer);
 	}
 	return EUSERS;
 }

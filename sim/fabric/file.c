@@ -4,11 +4,13 @@
  * it, so a file that can be locked exclusively has no host left.
  *
  * Other processes keep only a mapping. A program may close any descriptor, and
- * its number would then name one of the program's own files.
+ * its number would then name one of the program's own files. The mapping starts
+ * inaccessible and is exposed part by part, or mlockall() would fill the file.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <linux/mman.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -101,7 +103,7 @@ static const char *open_file(struct fabric *fabric, bool create)
 			return strerror(errno);
 	} while (!st.st_nlink);
 	fabric->member = create;
-	fabric->inode = st.st_ino;
+	fd_identify(fabric->fd, &fabric->id);
 
 	if (create && !st.st_size)
 		return ftruncate(fabric->fd, sizeof(struct shared_fabric)) ?
@@ -112,18 +114,35 @@ static const char *open_file(struct fabric *fabric, bool create)
 							    other_version;
 }
 
+/*
+ * Grown from one unlocked page, so that it counts against no limit on locking.
+ */
+static void *map_unlocked(int fd, size_t size)
+{
+	void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
+	void *map = MAP_FAILED;
+
+	if (page != MAP_FAILED && !munlock(page, 1))
+		map = mremap(page, 1, size, MREMAP_MAYMOVE);
+	if (page != MAP_FAILED && map == MAP_FAILED)
+		munmap(page, 1);
+	return map;
+}
+
 static const char *map_file(struct fabric *fabric)
 {
-	void *map = mmap(NULL, sizeof(*fabric->shared), PROT_READ | PROT_WRITE,
-			 MAP_SHARED, fabric->fd, 0);
+	size_t size = sizeof(*fabric->shared);
+	void *map = mmap(NULL, size, PROT_NONE, MAP_SHARED, fabric->fd, 0);
 	uint64_t magic = 0;
 
+	if (map == MAP_FAILED && errno == EAGAIN)
+		map = map_unlocked(fabric->fd, size);
 	if (map == MAP_FAILED)
 		return strerror(errno);
 	fabric->shared = map;
-	madvise(map, sizeof(*fabric->shared), MADV_DONTDUMP);
+	madvise(map, size, MADV_DONTDUMP);
 
-	errno = fabric_reserve(fabric, fabric->fd, map,
+	errno = fabric_reserve(fabric, map,
 			       offsetof(struct shared_fabric, cards));
 	if (errno)
 		return strerror(errno);
@@ -178,34 +197,47 @@ void fabric_close(struct fabric *fabric)
 	free(fabric);
 }
 
-/* Bare system calls: libc's are cancellation points, and may be intercepted. */
-int fabric_borrow_fd(const struct fabric *fabric)
+/* Widens a part of the mapping to whole pages. */
+static void *whole_pages(void *start, size_t *length)
 {
-	int fd = syscall(SYS_openat, AT_FDCWD, fabric->path, OPEN_FLAGS);
-	struct statx stx = {};
+	size_t lead = (uintptr_t)start % getpagesize();
 
-	if (fd < 0 ||
-	    (!syscall(SYS_statx, fd, "", AT_EMPTY_PATH, STATX_INO, &stx) &&
-	     stx.stx_ino == fabric->inode))
-		return fd;
-	fabric_return_fd(fd);
-	errno = ENOENT;
-	return -1;
+	*length += lead;
+	return (uint8_t *)start - lead;
 }
 
-void fabric_return_fd(int fd)
+int fabric_expose(void *start, size_t length)
 {
-	syscall(SYS_close, fd);
+	start = whole_pages(start, &length);
+	return mprotect(start, length, PROT_READ | PROT_WRITE) ? errno : 0;
 }
 
-int fabric_reserve(const struct fabric *fabric, int fd, const void *start,
-		   size_t length)
+static int reserve_by_path(const struct fabric *fabric, void *start,
+			   size_t length)
 {
-	off_t offset = (off_t)fabric_offset(fabric, start);
-	int err;
+	off_t offset = (uint8_t *)start - (uint8_t *)fabric->shared;
+	int fd = fd_open(fabric->path, OPEN_FLAGS), err = ENOENT;
 
-	do
-		err = posix_fallocate(fd, offset, (off_t)length);
-	while (err == EINTR);
+	if (fd < 0)
+		return errno;
+	if (fd_is(fd, &fabric->id))
+		do
+			err = posix_fallocate(fd, offset, (off_t)length);
+		while (err == EINTR);
+	fd_close(fd);
 	return err;
+}
+
+/*
+ * From Linux 5.14 it takes no path, which chroot() or setuid() may have hidden.
+ */
+int fabric_reserve(const struct fabric *fabric, void *start, size_t length)
+{
+	int err = fabric_expose(start, length);
+
+	start = whole_pages(start, &length);
+	if (err || !syscall(SYS_madvise, start, length, MADV_POPULATE_WRITE))
+		return err;
+	return errno == EINVAL ? reserve_by_path(fabric, start, length) :
+				 ENOSPC;
 }

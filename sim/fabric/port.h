@@ -1,51 +1,31 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * A port is one process's place on the wire. It owns a pool of slots. A packet
- * is a run of slots that the sender lends to one receiver, which answers in
- * place. So memory grows with the number of ports, not of pairs.
+ * A port is one process's place on the wire, and all that a card knows of it.
  *
- * Payloads move between the program's memory and the slots by system calls: bad
- * memory is then an error, and not a signal.
+ * A sender fills a parcel, and sends it with a packet to a peer. From then on
+ * it is the wire's, and arrives even if its sender dies. The receiver keeps it
+ * for as long as it likes, and then answers; the parcel goes back with that.
+ * Parcels and answers from one port to another come in the order of sending.
  *
- * Calls on one port must not overlap, except for those under "Sleep".
+ * Calls on one port must not overlap, except for port_doze(), _sleep() and
+ * _wake().
  */
 #ifndef FABRIC_PORT_H
 #define FABRIC_PORT_H
 
 #include "fabric/fabric.h"
+#include "fabric/packet.h"
 
 enum {
-	PORT_SLOTS = 64,
-	PORT_SLOT_SIZE = 9216,
-	/* One more, which is never lent. */
-	PORT_SCRATCH_SLOT = PORT_SLOTS,
-	/* The answer to a packet that is longer than its slots. */
-	PORT_NO_SENSE = 0xff,
+	/*
+	 * Payloads of up to this size go on the wire while there is any memory.
+	 */
+	PARCEL_SMALL = 896,
+	PARCEL_MEDIUM = 9216,
+	PARCEL_LARGE = 65408,
+	/* Shared memory that a port needs to open */
+	PORT_LEAST_KIB = 132,
 };
-
-enum packet_flags {
-	PACKET_SRD = 1 << 0,
-	PACKET_IMM = 1 << 1,
-	PACKET_UNSOLICITED = 1 << 2, /* the sending QP has that feature */
-};
-
-struct packet {
-	uint8_t src_gid[16];
-	uint64_t request; /* the same in all of one request's packets */
-	uint64_t addr; /* of the whole remote range */
-	uint32_t rkey;
-	uint32_t total; /* bytes in the whole request */
-	uint32_t offset, length; /* this packet's part of them */
-	uint32_t qkey;
-	uint32_t imm;
-	uint16_t src_qpn, dest_qpn;
-	uint16_t sender; /* the index of its port; filled in on arrival */
-	uint8_t op;
-	uint8_t flags;
-};
-
-/* A place in the fabric's file. */
-typedef uint64_t payload_t;
 
 struct port;
 
@@ -60,61 +40,105 @@ void port_close(struct port *port);
 
 /* Never 0, and not used again for a long time. */
 uint32_t port_id(const struct port *port);
-bool port_alive(const struct fabric *fabric, uint32_t id);
 
+/* A peer's number. No other port has it while a parcel is between the two. */
 static inline uint32_t port_index(uint32_t id)
 {
 	return id % FABRIC_MAX_PORTS;
 }
 
-payload_t port_payload(const struct port *port, unsigned int slot);
-void *port_map(const struct port *port, payload_t payload);
-/* These return whether all of the memory was accessible. */
-bool port_load(const struct port *port, payload_t to, const void *from,
-	       size_t length);
-bool port_store(const struct port *port, void *to, payload_t from,
-		size_t length);
+/*
+ * Notices peers that have died, and frees idle memory. Call it every few ms,
+ * just after port_collect() and the last port_next().
+ */
+void port_tend(struct port *port, uint64_t now);
 
 /* Sending */
 
-enum port_reply {
-	PORT_PENDING,
-	PORT_ANSWERED,
-	PORT_GONE, /* the receiver died first */
+struct parcel {
+	void *payload;
+	uint32_t room;
+	uint32_t length; /* of the packet that it was sent with */
+	void *owner; /* the caller's */
 };
 
-void port_send(struct port *port, unsigned int slot, uint32_t to,
-	       const struct packet *packet);
-enum port_reply port_reply(struct port *port, unsigned int slot, uint32_t to,
-			   uint8_t *answer);
-/* Takes a packet back, unless the receiver has begun on it. */
-bool port_recall(struct port *port, unsigned int slot, uint32_t to);
+/* Comes before each parcel to the port @id. False if that has died. */
+bool port_connect(struct port *port, uint32_t id);
+/* With room for @length bytes or more, or NULL until some have come back. */
+struct parcel *parcel_get(struct port *port, size_t length);
+void parcel_put(struct port *port, struct parcel *parcel);
+/* About how many more bytes could be had in parcels that are not small. */
+size_t port_room(const struct port *port);
+
+void parcel_send(struct port *port, struct parcel *parcel, uint32_t peer,
+		 const struct packet *packet);
+/* Tells the receiver that nobody waits for the answer, which still comes. */
+void parcel_withdraw(struct port *port, struct parcel *parcel);
+/* Tells a peer that nothing follows soon on what it has been sent. */
+void port_push(struct port *port, uint32_t peer);
+
+/* Shows each parcel that has not come back, for the end of the port. */
+void port_for_each_away(struct port *port,
+			void (*visit)(void *arg, struct parcel *parcel),
+			void *arg);
 
 /* Receiving */
 
-/* Returns the answer. @payload has room for packet->length bytes. */
-typedef uint8_t port_handler(void *arg, const struct packet *packet,
-			     payload_t payload);
-
-/* Handles what has come, in each sender's order. Returns whether any had. */
-bool port_receive(struct port *port, port_handler *handle, void *arg,
-		  uint64_t now);
-
-/* Sleep */
-
-enum port_sleeper {
-	PORT_POLLER, /* threads of the program, inside a poll */
-	PORT_THREAD, /* the card's own thread */
-	PORT_SLEEPERS,
+/* A peer's parcel. The packet is a copy, which that peer cannot change. */
+struct delivery {
+	struct packet packet;
+	void *payload; /* has room for packet.length bytes */
+	uint32_t peer;
+	uint16_t sequence; /* among that peer's parcels; it wraps */
+	uint32_t cell; /* the wire's own */
 };
 
-/* Until then the port is being polled, so its thread need not be woken. */
-void port_attend(struct port *port, uint64_t until);
+struct port_event {
+	enum {
+		PORT_DELIVERY,
+		PORT_ANSWER,
+		PORT_NO_ANSWER, /* the parcel's receiver died first */
+		PORT_WITHDRAWAL, /* of some delivery that is being kept */
+	} kind;
+	struct delivery delivery;
+	struct parcel *parcel;
+	struct answer answer;
+};
+
+/* Takes in what has come so far, for port_next(). Returns whether any had. */
+bool port_collect(struct port *port);
+bool port_next(struct port *port, struct port_event *event);
+
+/*
+ * Whether a peer has pushed since that parcel, and all before the push has
+ * come.
+ */
+bool port_is_pushed(const struct port *port, uint32_t peer, uint16_t sequence);
+bool delivery_is_withdrawn(const struct port *port,
+			   const struct delivery *delivery);
+bool delivery_has_sender(const struct port *port,
+			 const struct delivery *delivery);
+/* The answer that the sender gets if this process dies before giving one. */
+void delivery_promise(struct port *port, const struct delivery *delivery,
+		      struct answer answer);
+void delivery_answer(struct port *port, const struct delivery *delivery,
+		     struct answer answer);
+
+/* Sleep, for one thread of a port */
+
+enum port_rest {
+	PORT_AWAKE,
+	PORT_LISTENING, /* whatever comes wakes it */
+	PORT_STANDING_BY, /* only port_rouse() and port_wake() do */
+};
+
 /* Announces sleep. Look for work once more, then call port_sleep(). */
-void port_doze(struct port *port, enum port_sleeper who);
-void port_sleep(struct port *port, enum port_sleeper who, uint64_t ns);
-bool port_wake(struct port *port, enum port_sleeper who);
-/* Makes sure that somebody is about to look at the port @id. */
-void port_alert(struct port *port, uint32_t id, uint64_t now);
+void port_doze(struct port *port, enum port_rest rest);
+void port_sleep(struct port *port, uint64_t ns);
+void port_wake(struct port *port);
+/* Turns standing by into listening. */
+void port_listen(struct port *port);
+/* Wakes each peer that owes an answer, once for all that it has been sent. */
+void port_rouse(struct port *port);
 
 #endif

@@ -3,14 +3,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "fabric/layout.h"
+#include "fabric/tenancy.h"
 
-uint32_t tenancy_begin(struct tenancy *tenancy, tenant_t *tenant)
+uint32_t tenancy_begin(struct tenancy *tenancy, tenant_t *tenant, uint64_t old)
 {
-	uint64_t old = atomic_load(tenant);
-	uint32_t generation = (old >> 32) % (TENANT_GENERATIONS - 1) + 1;
+	uint32_t generation =
+		tenant_generation(old) % (TENANT_GENERATIONS - 1) + 1;
 
-	if (old & FUTEX_TID_MASK)
+	if (tenant_lives(old))
 		return 0;
 
 	/* The list stays private: only the futex is where peers can write. */

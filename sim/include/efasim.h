@@ -37,7 +37,8 @@ EFASIM_API void efasim_step(void);
  */
 EFASIM_API void efasim_step_doorbell(void);
 
-/* A counter that --stats prints, summed over the host's cards; -1 if unknown.
+/*
+ * A counter that --stats prints, summed over the host's cards; -1 if unknown.
  */
 EFASIM_API int64_t efasim_counter(const char *name);
 

@@ -11,15 +11,16 @@
 
 #include "kernel/identity.h"
 #include "kernel/objects.h"
+#include "os/guard.h"
+#include "os/thread.h"
 
 struct card {
 	LIST_ENTRY(card) entry;
-	struct nic *nic;
+	struct nic *_Atomic nic; /* also read without the lock */
 	unsigned int files;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-/* Set a little longer than the lock is held, for signal handlers' sake. */
 static _Thread_local volatile bool locked_by_me;
 static int cancel_state;
 
@@ -29,7 +30,7 @@ static LIST_HEAD(, card) open_cards;
 
 static struct {
 	struct nic_host *host;
-	const struct uverbs_watcher *watcher;
+	const struct uverbs_observer *observer;
 	bool stopped;
 	bool own_faults; /* or else the host's */
 	struct nic_faults faults;
@@ -38,14 +39,15 @@ static struct {
 	void *tap_arg;
 } process;
 
-/* A thread cannot be cancelled inside the real kernel either. */
+/* Inside the real kernel too, a thread is not cancelled and runs no handler. */
 void uverbs_lock(void)
 {
 	int state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	guard_enter();
 	locked_by_me = true;
-	pthread_mutex_lock(&lock);
+	thread_lock(&lock);
 	cancel_state = state;
 }
 
@@ -56,6 +58,7 @@ void uverbs_unlock(void)
 	pthread_mutex_unlock(&lock);
 	locked_by_me = false;
 	pthread_setcancelstate(state, NULL);
+	guard_leave();
 }
 
 bool uverbs_is_locked_by_me(void)
@@ -63,14 +66,19 @@ bool uverbs_is_locked_by_me(void)
 	return locked_by_me;
 }
 
-void uverbs_init(struct nic_host *host, const struct uverbs_watcher *watcher)
+void uverbs_init(struct nic_host *host, const struct uverbs_observer *observer)
 {
 	uverbs_lock();
 	process.host = host;
-	process.watcher = watcher;
+	process.observer = observer;
 	if (!process.own_faults)
 		process.faults = nic_host_config(host)->faults;
 	uverbs_unlock();
+}
+
+struct nic *uverbs_nic(uint32_t device)
+{
+	return cards[device].nic;
 }
 
 static void card_unplugged(void *cookie)
@@ -89,6 +97,7 @@ static int card_open(struct card *card)
 {
 	const struct nic_callbacks callbacks = {
 		.cq_event = channel_cq_event,
+		.cq_armed = channel_cq_armed,
 		.unplugged = card_unplugged,
 		.cookie = card,
 	};
@@ -97,6 +106,7 @@ static int card_open(struct card *card)
 	if (!card->nic)
 		return errno;
 
+	memory_begin();
 	LIST_INSERT_HEAD(&open_cards, card, entry);
 	nic_set_stopped(card->nic, process.stopped);
 	nic_set_tap(card->nic, process.tap, process.tap_arg);
@@ -121,7 +131,8 @@ int card_attach(struct uverbs_file *file, uint32_t device)
 	file->host = process.host;
 	file->model = &config->model;
 	file->nic = cards[device].nic;
-	file->watcher = process.stopped ? NULL : process.watcher;
+	file->observer = process.observer;
+	file->shows_objects = process.observer && !process.stopped;
 	event_lock();
 	LIST_INSERT_HEAD(&uverbs_files, file, entry);
 	event_unlock();
@@ -138,8 +149,9 @@ void card_detach(struct uverbs_file *file)
 	if (--card->files)
 		return;
 	LIST_REMOVE(card, entry);
-	nic_close(card->nic);
-	card->nic = NULL;
+	nic_close(atomic_exchange(&card->nic, NULL));
+	if (LIST_EMPTY(&open_cards))
+		memory_end();
 }
 
 int card_command_fault(void)
@@ -217,15 +229,15 @@ void uverbs_at_exit(void)
 	struct card *card;
 	struct uverbs_file *file;
 
-	/* A signal handler may call exit() in the middle of a command. */
-	if (locked_by_me)
+	/* A handler that we could not hold back may call exit() in here. */
+	if (guard_is_entered())
 		return;
 
 	uverbs_lock();
 	LIST_FOREACH(file, &uverbs_files, entry)
 		objects_report(file, "exit");
 	LIST_FOREACH(card, &open_cards, entry)
-		nic_flush_reports(card->nic);
+		nic_take_leave(card->nic);
 	uverbs_unlock();
 }
 

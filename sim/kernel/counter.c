@@ -99,8 +99,10 @@ static int create_counter(struct call *call)
 static int modify_counter(struct call *call)
 {
 	struct uverbs_counter *counter = call_object(call, ABI_CNTR_HANDLE);
-	/* The driver takes any other entry for successes, and any other op for
-	 * an addition. */
+	/*
+	 * The driver takes any other entry for successes, and any other op for
+	 * an addition.
+	 */
 	bool errors = call_value(call, ABI_CNTR_ENTRY) == ABI_CNTR_ENTRY_ERR;
 	bool add = call_value(call, ABI_CNTR_OP) != ABI_CNTR_OP_SET;
 	uint64_t value = call_value(call, ABI_CNTR_VALUE);

@@ -173,8 +173,11 @@ static int create_cq(struct call *call, struct cq_request *req)
 
 	if (req->channel)
 		req->channel->users++;
-	if (file->watcher)
-		file->watcher->cq_created(file, req->user_handle);
+	if (file->shows_objects)
+		file->observer->cq_created(
+			&(struct uverbs_sighting){ file->fd, cq->object.handle,
+						   cq->user_handle },
+			file->nic, cq->nic_cq);
 	return 0;
 }
 

@@ -11,17 +11,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/param.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "kernel/call.h"
+#include "os/thread.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 void event_lock(void)
 {
-	pthread_mutex_lock(&lock);
+	thread_lock(&lock);
 }
 
 void event_unlock(void)
@@ -29,61 +28,51 @@ void event_unlock(void)
 	pthread_mutex_unlock(&lock);
 }
 
-/* The program's descriptors then get the numbers that they would on a card. */
-static int move_out_of_the_way(int fd)
+/*
+ * Our end, or -1 once it is hung up. A program that closes every descriptor
+ * takes ours too, so it is opened again from the program's. Needs the event
+ * lock.
+ */
+static int our_end(struct uverbs_channel *channel)
 {
-	struct rlimit limit;
-	int high;
+	int fd = fd_get(&channel->our_end);
+	char path[48];
 
-	getrlimit(RLIMIT_NOFILE, &limit);
-	high = fcntl(fd, F_DUPFD_CLOEXEC, MIN(limit.rlim_cur, 1024) / 4 * 3);
-	if (high < 0)
+	if (fd >= 0 || channel->is_hung_up ||
+	    !fd_is(channel->user_fd, &channel->id))
 		return fd;
-	close(fd);
-	return high;
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d",
+		 channel->user_fd);
+	fd_keep(&channel->our_end, fd_open(path, O_RDWR | O_NONBLOCK));
+	return fd_get(&channel->our_end);
 }
 
 static int open_pipe(struct uverbs_channel *channel)
 {
-	char path[32];
-	int ends[2];
-	int fd, err;
+	int ends[2], err;
 
 	if (pipe2(ends, O_CLOEXEC))
 		return errno;
 	close(ends[1]);
-
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", ends[0]);
-	fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
-	if (fd < 0) {
-		err = errno;
-		close(ends[0]);
-		return err;
-	}
 	channel->user_fd = ends[0];
-	channel->our_fd = move_out_of_the_way(fd);
-	file_identify(channel->user_fd, &channel->id);
-	return 0;
-}
-
-/* Programs that close every descriptor take ours too. Needs the event lock. */
-static bool is_connected(const struct uverbs_channel *channel)
-{
-	return file_is(channel->our_fd, &channel->id);
+	fd_identify(channel->user_fd, &channel->id);
+	if (our_end(channel) >= 0)
+		return 0;
+	err = errno;
+	close(ends[0]);
+	return err;
 }
 
 static void hang_up(struct uverbs_channel *channel)
 {
-	if (is_connected(channel))
-		close(channel->our_fd);
-	channel->our_fd = -1;
+	fd_drop(&channel->our_end);
+	channel->is_hung_up = true;
 }
 
 static bool queue(struct uverbs_channel *channel, const void *event,
 		  size_t size)
 {
-	return is_connected(channel) &&
-	       write(channel->our_fd, event, size) == size;
+	return write(our_end(channel), event, size) == size;
 }
 
 int channel_open(struct uverbs_file *file, bool async,
@@ -108,7 +97,7 @@ int channel_open(struct uverbs_file *file, bool async,
 
 close_pipe:
 	close(channel->user_fd);
-	close(channel->our_fd);
+	fd_drop(&channel->our_end);
 free_channel:
 	free(channel);
 	return err;
@@ -139,8 +128,21 @@ void channel_put(struct uverbs_channel *channel)
 void channel_fd_closed(struct uverbs_channel *channel)
 {
 	uverbs_fds[channel->user_fd] = NULL;
+	event_lock();
 	channel->user_fd = -1;
+	event_unlock();
 	channel_put(channel);
+}
+
+/* A channel with no writer would end the program's wait at once. */
+void channel_cq_armed(void *cq_cookie)
+{
+	struct uverbs_cq *cq = cq_cookie;
+
+	event_lock();
+	if (cq->channel)
+		our_end(cq->channel);
+	event_unlock();
 }
 
 void channel_cq_event(void *cq_cookie, uint16_t cqn)
@@ -162,10 +164,10 @@ static void withdraw_events(struct uverbs_cq *cq)
 	int unread = 0;
 
 	event_lock();
-	if (cq->events && is_connected(channel))
-		ioctl(channel->our_fd, FIONREAD, &unread);
+	if (cq->events)
+		ioctl(our_end(channel), FIONREAD, &unread);
 	for (size_t n = unread / sizeof(event); n; n--) {
-		if (read(channel->our_fd, &event, sizeof(event)) < 0)
+		if (read(channel->our_end.fd, &event, sizeof(event)) < 0)
 			break;
 		if (cq->events && event.cq_handle == cq->user_handle)
 			cq->events--;

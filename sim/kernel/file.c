@@ -21,24 +21,6 @@ struct uverbs_file *file_find(int fd)
 	return fd >= 0 && fd < UVERBS_MAX_FDS ? uverbs_fds[fd] : NULL;
 }
 
-int file_identify(int fd, struct file_id *id)
-{
-	struct stat st;
-
-	if (fstat(fd, &st))
-		return errno;
-	*id = (struct file_id){ st.st_dev, st.st_ino };
-	return 0;
-}
-
-bool file_is(int fd, const struct file_id *id)
-{
-	struct file_id now = {};
-
-	return !file_identify(fd, &now) && now.dev == id->dev &&
-	       now.ino == id->ino;
-}
-
 static void file_free(struct uverbs_file *file)
 {
 	objects_free(file);
@@ -56,6 +38,8 @@ static void forget_fd(int fd)
 	struct uverbs_file *file = uverbs_fds[fd];
 
 	uverbs_fds[fd] = NULL;
+	if (file && file->observer)
+		file->observer->closed(fd);
 	if (!file || file->inherited)
 		return;
 
@@ -91,9 +75,7 @@ static int file_open(int fd, uint32_t device)
 		return err;
 	}
 
-	err = file_identify(fd, &file->id);
-	if (!err)
-		err = objects_init(file);
+	err = fd_identify(fd, &file->id);
 	if (!err)
 		err = memory_init(file);
 	if (!err)
@@ -190,7 +172,7 @@ int uverbs_check_mmap(int fd, size_t length, int flags, uint64_t key)
 
 	uverbs_lock();
 	file = file_find(fd);
-	if (file && !file->inherited && file_is(fd, &file->id))
+	if (file && !file->inherited && fd_is(fd, &file->id))
 		err = check_mmap(file, length, flags, key);
 	uverbs_unlock();
 	return err;

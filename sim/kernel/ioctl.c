@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "kernel/call.h"
+#include "os/guard.h"
 
 static const struct method *const method_tables[] = {
 	device_methods,	 event_methods, pd_methods, mr_methods,
@@ -262,6 +263,8 @@ static int serve(struct uverbs_file *file, uint64_t address)
 		err = finish(&call, address);
 	if (err)
 		undo(&call, had_context);
+	if (file->has_context && !had_context && file->observer)
+		file->observer->context_created();
 	count(&call, err);
 	return err;
 }
@@ -271,9 +274,14 @@ int uverbs_ioctl(int fd, void *header)
 	struct uverbs_file *file;
 	int err;
 
+	if (guard_is_entered()) {
+		dprintf(STDERR_FILENO,
+			"efasim: a signal handler has interrupted the card, and cannot give it commands; install handlers with sigaction() or signal()\n");
+		return EDEADLK;
+	}
 	uverbs_lock();
 	file = file_find(fd);
-	if (!file || !file_is(fd, &file->id)) {
+	if (!file || !fd_is(fd, &file->id)) {
 		err = ENOTTY;
 	} else if (file->inherited) {
 		if (!nic_host_config(file->host)->quiet)

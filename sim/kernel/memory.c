@@ -7,8 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -94,11 +93,26 @@ void memory_release(struct uverbs_memory *memory)
 		madvise(memory->map, memory->map_size, MADV_REMOVE);
 	if (memory->map)
 		munmap(memory->map, memory->map_size);
+	if (memory->locked)
+		watch_remove(&memory->watch);
 	locked_bytes -= memory->locked;
+}
+
+void memory_begin(void)
+{
+	maps_open();
+}
+
+void memory_end(void)
+{
+	watch_end();
+	maps_close();
 }
 
 void memory_after_fork(void)
 {
+	watch_after_fork();
+	maps_close();
 	locked_bytes = 0;
 }
 
@@ -131,42 +145,49 @@ int copy_to_user(struct uverbs_file *file, uint64_t to, const void *from,
 	return copy(file, to, (uintptr_t)from, size);
 }
 
+static void explain_unwatched(struct call *call, int err)
+{
+	static bool explained;
+
+	if (!nic_host_config(call->file->host)->check || explained)
+		return;
+	explained = true;
+	nic_explain(
+		call->file->nic,
+		"--check cannot see whether registered memory is replaced: userfaultfd: %s",
+		strerror(err));
+}
+
 /*
  * Pinning would fault every page in. The list of mappings gives the same
  * verdict, and leaves a large unused pool costing nothing.
  */
-static int check_mapped(struct call *call, uint64_t start, uint64_t end,
-			bool writable)
+static int watch_mapped(struct call *call, uint64_t start, uint64_t end,
+			bool writable, struct watch *watch)
 {
-	FILE *maps = fopen("/proc/self/maps", "re");
-	const char *fault = "not mapped";
-	char *line = NULL;
-	size_t size = 0;
+	struct mapping mapping;
+	bool shared = false;
 
-	if (!maps)
-		return refuse(call, ENOMEM, "/proc/self/maps: %m");
+	for (uint64_t at = start; at < end; at = mapping.end) {
+		int err = maps_find(at, &mapping);
 
-	while (start < end && getline(&line, &size, maps) > 0) {
-		char *rest;
-		uint64_t from = strtoull(line, &rest, 16);
-		uint64_t to = strtoull(rest + 1, &rest, 16);
-
-		if (to <= start)
-			continue;
-		if (from > start)
-			break;
-		if (writable ? rest[2] != 'w' : rest[1] != 'r') {
-			fault = rest[1] == 'r' ? "read-only" : "unreadable";
-			break;
-		}
-		start = to;
+		if (err && err != EFAULT)
+			return refuse(
+				call, ENOMEM,
+				"the list of mappings in /proc is unreadable: %s",
+				strerror(err));
+		if (err || !(writable ? mapping.writable : mapping.readable))
+			return refuse(call, EFAULT,
+				      "the memory at %#" PRIx64 " is %s", at,
+				      err	       ? "not mapped" :
+				      mapping.readable ? "read-only" :
+							 "unreadable");
+		shared |= mapping.shared;
+		err = watch_mapping(&mapping);
+		if (err)
+			explain_unwatched(call, err);
 	}
-	free(line);
-	fclose(maps);
-
-	if (start < end)
-		return refuse(call, EFAULT, "the memory at %#" PRIx64 " is %s",
-			      start, fault);
+	watch_add(watch, start & ~(page_size() - 1), page_align(end), shared);
 	return 0;
 }
 
@@ -184,7 +205,7 @@ static int pin(struct call *call, const struct abi_buffer *buffer,
 			      " passes the locked-memory limit (memlock_limit) "
 			      "of %" PRIu64 "; deregister some, or raise it",
 			      bytes, locked_bytes, limit);
-	err = check_mapped(call, buffer->addr, end, writable);
+	err = watch_mapped(call, buffer->addr, end, writable, &memory->watch);
 	if (err)
 		return err;
 

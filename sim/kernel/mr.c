@@ -104,6 +104,7 @@ static int reg_mr(struct call *call, const struct mr_request *req)
 			 req->access & IBV_ACCESS_LOCAL_WRITE,
 			 mr->object.memory);
 	attr.base = mr->object.memory->addr;
+	attr.watch = &mr->object.memory->watch;
 	if (!err)
 		err = nic_reg_mr(call->file->nic, &attr, &mr->object.number);
 	return call_created(call, &mr->object, err);

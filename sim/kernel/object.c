@@ -3,12 +3,9 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 
 #include "kernel/objects.h"
-
-#define TABLE_SIZE (UVERBS_MAX_HANDLES * sizeof(struct uverbs_object *))
 
 /* Users come before what they use. */
 static const struct uverbs_type *const types[] = {
@@ -29,19 +26,6 @@ bool object_type_exists(uint16_t type)
 	return false;
 }
 
-/* The table never moves, for the hooks' sake. Only its used part is memory. */
-int objects_init(struct uverbs_file *file)
-{
-	void *table = mmap(NULL, TABLE_SIZE, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	if (table == MAP_FAILED)
-		return errno;
-	madvise(table, TABLE_SIZE, MADV_NOHUGEPAGE);
-	file->objects = table;
-	return 0;
-}
-
 void objects_free(struct uverbs_file *file)
 {
 	struct uverbs_object *object, *next;
@@ -54,8 +38,7 @@ void objects_free(struct uverbs_file *file)
 				object_destroy(file, object);
 		}
 	}
-	if (file->objects)
-		munmap(file->objects, TABLE_SIZE);
+	free(file->objects);
 }
 
 void objects_report(struct uverbs_file *file, const char *when)
@@ -82,6 +65,21 @@ void objects_report(struct uverbs_file *file, const char *when)
 		nic_explain(file->nic, "left at %s: %s", when, list);
 }
 
+static bool grow_table(struct uverbs_file *file)
+{
+	uint32_t room = MAX(2 * file->handles_room, 64);
+	struct uverbs_object **objects =
+		room <= UVERBS_MAX_HANDLES ?
+			reallocarray(file->objects, room, sizeof(*objects)) :
+			NULL;
+
+	if (!objects)
+		return false;
+	file->objects = objects;
+	file->handles_room = room;
+	return true;
+}
+
 /* Like the kernel, it gives out the lowest free handle. */
 struct uverbs_object *object_new(struct uverbs_file *file,
 				 const struct uverbs_type *type)
@@ -91,7 +89,7 @@ struct uverbs_object *object_new(struct uverbs_file *file,
 
 	while (handle < file->handles_end && file->objects[handle])
 		handle++;
-	if (handle == UVERBS_MAX_HANDLES)
+	if (handle == file->handles_room && !grow_table(file))
 		return NULL;
 	object = calloc(1, type->size);
 	if (!object)

@@ -3,8 +3,6 @@
  * An open card and the objects that it owns.
  *
  * One lock, taken by uverbs_lock(), guards every field that names no other.
- * The progress hooks read the descriptor and handle tables without it: verbs
- * forbid using an object while it is being created or destroyed.
  */
 #ifndef KERNEL_OBJECTS_H
 #define KERNEL_OBJECTS_H
@@ -15,18 +13,12 @@
 
 #include "kernel/abi.h"
 #include "kernel/uverbs.h"
+#include "os/fd.h"
+#include "os/watch.h"
 
 enum {
-	UVERBS_MAX_FDS = 1 << 20,
-	UVERBS_MAX_HANDLES = 1 << 21,
 	UVERBS_MAX_MEMORIES = 2,
 	UVERBS_MAX_USES = 3 + NIC_COUNT_OPS, /* a QP's PD, CQs and counters */
-};
-
-/* Tells a file from whatever takes its descriptor's number later. */
-struct file_id {
-	dev_t dev;
-	ino_t ino;
 };
 
 /* Memory that the card can reach. */
@@ -36,9 +28,11 @@ struct uverbs_memory {
 	void *map; /* our own mapping, if we made one */
 	size_t map_size;
 	bool is_ring;
+	struct watch watch; /* on the program's own memory */
 	uint64_t locked; /* bytes charged to the locked-memory limit */
 };
 
+struct uverbs_file;
 struct uverbs_object;
 
 struct uverbs_type {
@@ -66,7 +60,8 @@ struct uverbs_channel {
 	struct file_id id;
 	bool async;
 	int user_fd; /* -1 once the program has closed it */
-	int our_fd; /* -1 once hung up; under the event lock */
+	struct kept_fd our_end; /* under the event lock */
+	bool is_hung_up; /* likewise */
 	unsigned int users;
 };
 
@@ -76,16 +71,6 @@ struct uverbs_cq {
 	uint64_t user_handle;
 	struct uverbs_channel *channel;
 	uint32_t events; /* queued or read so far; under the event lock */
-
-	/* The watcher's: the provider's calls, and the batch under way. */
-	int (*start_poll)(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr);
-	int (*next_poll)(struct ibv_cq_ex *cq);
-	void (*end_poll)(struct ibv_cq_ex *cq);
-	struct poll_batch {
-		uint64_t mark;
-		unsigned int got;
-		bool drained;
-	} batch; /* the provider lets one thread at a time into a batch */
 };
 
 struct uverbs_qp {
@@ -95,8 +80,6 @@ struct uverbs_qp {
 	bool srd;
 	enum nic_qp_state state; /* the last that was set */
 	unsigned int counted_ops;
-
-	int (*wr_complete)(struct ibv_qp_ex *qp); /* the watcher's */
 };
 
 struct uverbs_file {
@@ -108,6 +91,8 @@ struct uverbs_file {
 	struct nic_host *host;
 	const struct nic_model *model;
 	struct nic *nic;
+	const struct uverbs_observer *observer; /* or NULL */
+	bool shows_objects; /* to that */
 	bool inherited; /* through fork(): its nic must be left alone */
 
 	bool has_context;
@@ -118,14 +103,8 @@ struct uverbs_file {
 
 	LIST_HEAD(, uverbs_object) all_objects;
 	struct uverbs_object **objects; /* by handle */
-	uint32_t first_free, handles_end;
+	uint32_t first_free, handles_end, handles_room;
 	LIST_HEAD(, uverbs_channel) channels;
-
-	/* The watcher's; it is NULL if the card was stopped at open. */
-	const struct uverbs_watcher *watcher;
-	const struct ibv_context *context;
-	struct ibv_context_ops provider;
-	atomic_bool provider_noted;
 };
 
 /* The owner of each descriptor that we gave out, channels included. */
@@ -145,8 +124,6 @@ int card_command_fault(void);
 
 /* file.c */
 struct uverbs_file *file_find(int fd);
-int file_identify(int fd, struct file_id *id);
-bool file_is(int fd, const struct file_id *id);
 int file_install(int fd, struct uverbs_file *file);
 
 /* object.c */
@@ -154,7 +131,6 @@ extern const struct uverbs_type uverbs_pd_type, uverbs_mr_type, uverbs_ah_type,
 	uverbs_cq_type, uverbs_qp_type, uverbs_counter_type;
 
 bool object_type_exists(uint16_t type);
-int objects_init(struct uverbs_file *file);
 void objects_free(struct uverbs_file *file);
 /* Under --check, says what the program did not destroy before @when. */
 void objects_report(struct uverbs_file *file, const char *when);
@@ -174,6 +150,9 @@ int memory_init(struct uverbs_file *file);
 int memory_alloc_ring(struct uverbs_file *file, uint64_t size,
 		      struct uverbs_memory *memory);
 void memory_release(struct uverbs_memory *memory);
+/* As the first card opens, and after the last has closed. */
+void memory_begin(void);
+void memory_end(void);
 void memory_after_fork(void);
 /* Both return 0 or EFAULT, and raise no signal. */
 int copy_from_user(struct uverbs_file *file, void *to, uint64_t from,
@@ -189,6 +168,7 @@ int channel_open(struct uverbs_file *file, bool async,
 struct uverbs_channel *channel_find(struct uverbs_file *file, int64_t fd);
 void channel_fd_closed(struct uverbs_channel *channel);
 void channel_put(struct uverbs_channel *channel);
+void channel_cq_armed(void *cq_cookie);
 void channel_cq_event(void *cq_cookie, uint16_t cqn);
 /* Also takes back the events of @cq that the program has not read. */
 void channel_remove_cq(struct uverbs_cq *cq);

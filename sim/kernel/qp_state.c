@@ -207,8 +207,9 @@ static int modify_qp(struct call *call, const struct ib_uverbs_modify_qp *cmd)
 		return err;
 
 	qp->state = to;
-	if (file->watcher)
-		file->watcher->qp_modified(file, qp);
+	if (file->shows_objects)
+		file->observer->qp_modified(&(struct uverbs_sighting){
+			file->fd, qp->object.handle, qp->user_handle });
 	return 0;
 }
 

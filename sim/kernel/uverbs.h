@@ -14,17 +14,34 @@
 
 #include "nic/nic.h"
 
-struct uverbs_file;
-struct uverbs_qp;
-
-/* Shown the program's own objects, inside the command that names them. */
-struct uverbs_watcher {
-	void (*cq_created)(struct uverbs_file *file, uint64_t user_handle);
-	void (*qp_modified)(struct uverbs_file *file, struct uverbs_qp *qp);
+enum {
+	UVERBS_MAX_FDS = 1 << 20,
+	UVERBS_MAX_HANDLES = 1 << 21,
 };
 
-/* Comes before the first uverbs_open(). @watcher may be NULL. */
-void uverbs_init(struct nic_host *host, const struct uverbs_watcher *watcher);
+/* An object, as the program and the kernel each name it. */
+struct uverbs_sighting {
+	int fd;
+	uint32_t handle;
+	uint64_t user_handle;
+};
+
+/*
+ * Told of the program's objects, under the kernel's lock. It hears of no CQ or
+ * QP on a file that was opened while the cards were stopped.
+ */
+struct uverbs_observer {
+	void (*context_created)(void);
+	void (*cq_created)(const struct uverbs_sighting *seen, struct nic *nic,
+			   struct nic_cq *cq);
+	void (*qp_modified)(const struct uverbs_sighting *seen);
+	void (*closed)(int fd);
+};
+
+/* Comes before the first uverbs_open(). @observer may be NULL. */
+void uverbs_init(struct nic_host *host, const struct uverbs_observer *observer);
+/* NULL unless a file is open on that card. It takes no lock. */
+struct nic *uverbs_nic(uint32_t device);
 
 /* Returns a descriptor, or a negative errno. */
 int uverbs_open(uint32_t device, bool close_on_exec);

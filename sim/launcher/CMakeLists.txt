@@ -1,13 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
-# What any front end needs to take a host's options and report on its run.
-add_library(efasim_options STATIC options.c report.c)
-target_link_libraries(efasim_options PUBLIC efasim_nic sim_headers)
-target_compile_definitions(efasim_options PRIVATE
-  EFASIM_VERSION="${PROJECT_VERSION}")
-
 add_executable(efasim child.c environment.c folder.c main.c sysfs.c)
-target_link_libraries(efasim PRIVATE efasim_options efasim_kernel)
+target_link_libraries(efasim PRIVATE efasim_frontend efasim_kernel)
 add_dependencies(efasim efasim_preload)
 
 file(RELATIVE_PATH bin_to_lib

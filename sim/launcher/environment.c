@@ -166,11 +166,20 @@ void environment_set(const struct libraries *libraries, const char *folder,
 	forget_outer_host();
 	add_library(EFASIM_SANITIZER, folder, "sanitizer");
 	add_library(libraries->preload, folder, "preload");
-	/* A provider fits one libibverbs, so a program must not bring its own.
+	/*
+	 * A provider fits one libibverbs, so a program must not bring its own.
 	 */
 	add_library(libraries->ibverbs, folder, "ibverbs");
 	add_library(libraries->provider, folder, "provider");
-	set_joined("LD_PRELOAD", getenv("LD_PRELOAD"), getenv(ADDED_VARIABLE));
+	/*
+	 * The user's come first, but for libfabric, whose calls we have to see.
+	 */
+	if (strstr(getenv("LD_PRELOAD") ?: "", "libfabric"))
+		set_joined("LD_PRELOAD", getenv(ADDED_VARIABLE),
+			   getenv("LD_PRELOAD"));
+	else
+		set_joined("LD_PRELOAD", getenv("LD_PRELOAD"),
+			   getenv(ADDED_VARIABLE));
 
 	/* AddressSanitizer would refuse to start behind any preload. */
 	set_joined("ASAN_OPTIONS", "verify_asan_link_order=0",

@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "launcher/options.h"
+#include "frontend/options.h"
 #include "preload/handover.h"
 
 /*

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "launcher/launcher.h"
-#include "launcher/report.h"
+#include "frontend/report.h"
 
 #define QP_STATS_FILE "qps"
 
@@ -77,6 +77,7 @@ static int report(const struct host_options *options, const char *folder,
 	if (options->stats)
 		report_stats(host, providers);
 
+	report_unsent(host);
 	if (options->config.check && misuse) {
 		complain("--check: the card was misused %" PRIu64 " time%s",
 			 misuse, misuse > 1 ? "s" : "");

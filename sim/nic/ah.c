@@ -3,7 +3,21 @@
 #include <errno.h>
 #include <string.h>
 
-#include "nic/card.h"
+#include "nic/ah.h"
+
+void addresses_init(struct addresses *addresses, struct report *report,
+		    struct domains *domains)
+{
+	table_init(&addresses->table, report, "max_ah", report->model->max_ah);
+	addresses->domains = domains;
+	addresses->fabric = nic_host_fabric(report->host);
+}
+
+void addresses_clear(struct addresses *addresses)
+{
+	table_clear(&addresses->table);
+	memset(addresses->buckets, 0, sizeof(addresses->buckets));
+}
 
 static unsigned int bucket_of(uint16_t pdn, const uint8_t gid[16])
 {
@@ -14,91 +28,92 @@ static unsigned int bucket_of(uint16_t pdn, const uint8_t gid[16])
 	       AH_BUCKETS;
 }
 
-uint16_t ah_find(struct nic *nic, uint16_t pdn, const uint8_t gid[16])
+uint16_t ah_find(const struct addresses *addresses, uint16_t pdn,
+		 const uint8_t gid[16])
 {
 	struct ah *ah;
 
-	LIST_FOREACH(ah, &nic->ah_buckets[bucket_of(pdn, gid)], link)
+	LIST_FOREACH(ah, &addresses->buckets[bucket_of(pdn, gid)], entry)
 		if (ah->pdn == pdn && !memcmp(ah->gid, gid, sizeof(ah->gid)))
 			return ah->ahn;
 	return EFA_IO_NO_AH;
 }
 
-static bool is_latest_heard(const struct nic *nic, const uint8_t gid[16])
+static bool is_latest_heard(const struct addresses *addresses,
+			    const uint8_t gid[16])
 {
 	struct fabric_host_id host = fabric_gid_host(gid);
 
-	return host.generation && nic->heard[host.index] == host.generation;
+	return host.generation &&
+	       addresses->heard[host.index] == host.generation;
 }
 
-void ah_note_heard(struct nic *nic, const uint8_t gid[16])
+void ah_note_heard(struct addresses *addresses, const uint8_t gid[16])
 {
 	struct fabric_host_id host = fabric_gid_host(gid);
 
-	if (nic->heard[host.index] == host.generation)
+	if (addresses->heard[host.index] == host.generation)
 		return;
-	for (uint32_t i = 0; nic->heard[host.index] && i < nic->ahs.size; i++) {
-		struct ah *ah = table_get(&nic->ahs, i);
+	for (uint32_t i = 0;
+	     addresses->heard[host.index] && i < addresses->table.size; i++) {
+		struct ah *ah = ah_get(addresses, i);
 
-		if (ah && is_latest_heard(nic, ah->gid))
+		if (ah && is_latest_heard(addresses, ah->gid))
 			ah->was_heard = true;
 	}
-	nic->heard[host.index] = host.generation;
+	addresses->heard[host.index] = host.generation;
 }
 
-bool ah_was_heard(struct nic *nic, uint16_t ahn)
+bool ah_was_heard(const struct addresses *addresses, const struct ah *ah)
 {
-	const struct ah *ah = table_get(&nic->ahs, ahn);
-
-	return ah->was_heard || is_latest_heard(nic, ah->gid);
+	return ah->was_heard || is_latest_heard(addresses, ah->gid);
 }
 
-static int check_gid(struct nic *nic, const uint8_t gid[16])
+static int check_gid(struct addresses *addresses, const uint8_t gid[16])
 {
-	switch (fabric_gid_kind(nic->host->fabric, gid)) {
+	switch (fabric_gid_kind(addresses->fabric, gid)) {
 	case FABRIC_GID_HERE:
 		break;
 	case FABRIC_GID_EMPTY:
-		nic_explain(
-			nic,
+		report_explain(
+			addresses->table.report,
 			"an address handle has an empty GID, so nothing sent through it can arrive; EFA addresses by GID alone, so set is_global and grh.dgid from the peer's GID index 0");
 		break;
 	case FABRIC_GID_ELSEWHERE:
 		return REFUSE(
-			nic, EINVAL,
+			addresses->table.report, EINVAL,
 			"no address handle for %s: it is on another fabric, as if in another availability zone; give both hosts the same --fabric and the same user",
 			gid_text(gid).text);
 	case FABRIC_GID_FOREIGN:
 		return REFUSE(
-			nic, EINVAL,
+			addresses->table.report, EINVAL,
 			"no address handle for %s: that is an unknown GID, of no EFA card; use what ibv_query_gid gives the peer",
 			gid_text(gid).text);
 	}
 	return 0;
 }
 
-static int create_ah(struct nic *nic, uint16_t pdn, const uint8_t gid[16],
-		     uint16_t *ahn)
+int ah_create(struct addresses *addresses, uint16_t pdn, const uint8_t gid[16],
+	      uint16_t *ahn)
 {
-	struct pd *pd = table_get(&nic->pds, pdn);
-	struct ah *ah = table_get(&nic->ahs, ah_find(nic, pdn, gid));
+	struct pd *pd = pd_find(addresses->domains, pdn);
+	struct ah *ah = ah_get(addresses, ah_find(addresses, pdn, gid));
 	uint32_t number;
 
 	if (!pd)
-		return REFUSE(nic, EINVAL,
+		return REFUSE(addresses->table.report, EINVAL,
 			      "an address handle names no valid PD");
-	if (check_gid(nic, gid))
+	if (check_gid(addresses, gid))
 		return EINVAL;
 	if (!ah) {
-		ah = card_new(nic, &nic->ahs, sizeof(*ah), "max_ah",
-			      nic->model->max_ah, &number);
+		ah = table_new(&addresses->table, sizeof(*ah), &number);
 		if (!ah)
 			return ENOMEM;
 		memcpy(ah->gid, gid, sizeof(ah->gid));
 		ah->pdn = pdn;
 		ah->ahn = number;
-		LIST_INSERT_HEAD(&nic->ah_buckets[bucket_of(pdn, gid)], ah,
-				 link);
+		LIST_INSERT_HEAD(&addresses->buckets[bucket_of(pdn, gid)], ah,
+				 entry);
 		pd->users++;
 	}
 	ah->users++;
@@ -106,35 +121,11 @@ static int create_ah(struct nic *nic, uint16_t pdn, const uint8_t gid[16],
 	return 0;
 }
 
-int nic_create_ah(struct nic *nic, uint16_t pdn, const uint8_t gid[16],
-		  uint16_t *ahn)
+void ah_destroy(struct addresses *addresses, struct ah *ah)
 {
-	return COMMAND(nic, create_ah(nic, pdn, gid, ahn));
-}
-
-static int destroy_ah(struct nic *nic, uint16_t ahn)
-{
-	struct ah *ah = table_get(&nic->ahs, ahn);
-	struct pd *pd;
-
-	if (!ah)
-		return REFUSE(nic, EINVAL, "there is no address handle %u",
-			      ahn);
 	if (--ah->users)
-		return 0;
-	progress_drain(nic);
-	FOR_EACH_REQUEST_SAFE(&nic->requests, all_link)
-		if (request->wqe.meta.ah == ahn)
-			request_complete(nic, request, EFA_IO_FLUSHED,
-					 "its address handle was destroyed");
-	pd = table_get(&nic->pds, ah->pdn);
-	pd->users--;
-	LIST_REMOVE(ah, link);
-	card_delete(&nic->ahs, ahn);
-	return 0;
-}
-
-int nic_destroy_ah(struct nic *nic, uint16_t ahn)
-{
-	return CLEANUP_COMMAND(nic, destroy_ah(nic, ahn));
+		return;
+	pd_find(addresses->domains, ah->pdn)->users--;
+	LIST_REMOVE(ah, entry);
+	table_delete(&addresses->table, ah->ahn);
 }

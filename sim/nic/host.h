@@ -57,7 +57,8 @@ extern const char nic_qp_stats_heading[];
 	X(alloc_ucontext_err) X(create_ah_err) X(mmap_err)
 
 /* The simulator's own. Any misuse fails a run under --check. */
-#define NIC_SIM_COUNTERS(X) X(misuse) X(error_completions) X(live_objects)
+#define NIC_SIM_COUNTERS(X) X(misuse) X(error_completions) X(live_objects) \
+	X(unsent_requests)
 
 enum nic_counter {
 #define NIC_COUNTER_ENUM(name) NIC_STAT_##name,
@@ -94,6 +95,13 @@ void nic_host_close(struct nic_host *host);
 const struct nic_config *nic_host_config(const struct nic_host *host);
 void nic_host_gid(const struct nic_host *host, uint32_t device,
 		  uint8_t gid[16]);
+/* A process may outlive its host, whose cards are then another host's. */
+bool nic_host_is_up(const struct nic_host *host);
+struct fabric *nic_host_fabric(const struct nic_host *host);
+struct fabric_card *nic_host_card(const struct nic_host *host, uint32_t device);
+/* Has a card's partition and removal count from @start. */
+void nic_host_schedule_outage(struct nic_host *host, uint32_t device,
+			      const struct nic_faults *faults, uint64_t start);
 uint64_t nic_host_counter(const struct nic_host *host, uint32_t device,
 			  enum nic_counter counter);
 void nic_host_count(struct nic_host *host, uint32_t device,

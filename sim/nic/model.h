@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The capabilities and limits of a card, by generation and as --set has them.
+/*
+ * The capabilities and limits of a card, by generation and as --set has them.
  */
 #ifndef NIC_MODEL_H
 #define NIC_MODEL_H

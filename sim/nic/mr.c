@@ -2,137 +2,123 @@
 /* Memory regions: their keys, and the card's only way into the program. */
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
 
-#include "nic/card.h"
+#include "nic/mr.h"
+#include "os/guard.h"
+#include "os/watch.h"
 
 const char *const mr_local_problems[] = {
 	[MR_BAD_KEY] = "the lkey names no region in this QP's PD",
 	[MR_BAD_RANGE] = "the buffer lies outside the lkey's region",
 	[MR_BAD_RIGHTS] = "the lkey's region lacks IBV_ACCESS_LOCAL_WRITE",
-	[MR_UNMAPPED] = "the lkey's region is no longer mapped",
+	[MR_UNMAPPED] =
+		"the lkey's region no longer has the memory that was registered",
 };
 
+int regions_open(struct regions *regions, struct report *report,
+		 struct domains *domains)
+{
+	uint64_t limit = report->model->max_mr;
+
+	table_init(&regions->table, report, "max_mr", limit);
+	regions->domains = domains;
+	regions->number_bits = 64 - __builtin_clzll((limit - 1) | 1);
+	regions->key_tags = calloc(limit, sizeof(*regions->key_tags));
+	return regions->key_tags ? 0 : ENOMEM;
+}
+
+void regions_clear(struct regions *regions)
+{
+	table_clear(&regions->table);
+	regions->registered = 0;
+}
+
+void regions_close(struct regions *regions)
+{
+	free(regions->key_tags);
+}
+
 /* A key is a region's number, under a tag that keeps old keys from working. */
-static unsigned int number_bits(const struct nic *nic)
+static uint32_t number_of(const struct regions *regions, uint32_t key)
 {
-	return 64 - __builtin_clzll((nic->model->max_mr - 1) | 1);
+	return key & ((1U << regions->number_bits) - 1);
 }
 
-static uint32_t number_of(const struct nic *nic, uint32_t key)
+struct mr *mr_find(const struct regions *regions, uint32_t key)
 {
-	return key & ((1U << number_bits(nic)) - 1);
-}
-
-static struct mr *mr_find(struct nic *nic, uint32_t key)
-{
-	struct mr *mr = table_get(&nic->mrs, number_of(nic, key));
+	struct mr *mr = table_get(&regions->table, number_of(regions, key));
 
 	return mr && mr->key == key ? mr : NULL;
 }
 
 /* A number's tags go round, so its keys return as late as they can. */
-static uint32_t next_key(struct nic *nic, uint32_t number)
+static uint32_t next_key(struct regions *regions, uint32_t number)
 {
-	uint32_t tags = EFA_IO_LKEY_MASK >> number_bits(nic);
-	uint32_t *tag = &nic->key_tags[number];
+	uint32_t tags = EFA_IO_LKEY_MASK >> regions->number_bits;
+	uint32_t *tag = &regions->key_tags[number];
 
 	*tag = (*tag ? *tag : number) % tags + 1;
-	return *tag << number_bits(nic) | number;
+	return *tag << regions->number_bits | number;
 }
 
-static int reg_mr(struct nic *nic, const struct nic_mr_attr *attr,
-		  uint32_t *key)
+int mr_create(struct regions *regions, const struct nic_mr_attr *attr,
+	      uint32_t *key)
 {
-	const struct nic_model *model = nic->model;
-	struct pd *pd = table_get(&nic->pds, attr->pdn);
+	struct report *report = regions->table.report;
+	const struct nic_model *model = report->model;
+	struct pd *pd = pd_find(regions->domains, attr->pdn);
 	uint32_t number;
 	struct mr *mr;
 
 	if (!pd)
-		return REFUSE(nic, EINVAL, "a region names no valid PD");
+		return REFUSE(report, EINVAL, "a region names no valid PD");
 	if (!attr->length || attr->iova + (attr->length - 1) < attr->iova)
-		return REFUSE(nic, EINVAL,
+		return REFUSE(report, EINVAL,
 			      "a region is empty, or its addresses wrap");
 	if ((attr->access & NIC_ACCESS_REMOTE_READ && !model->rdma_read) ||
 	    (attr->access & NIC_ACCESS_REMOTE_WRITE && !model->rdma_write))
 		return REFUSE(
-			nic, EOPNOTSUPP,
+			report, EOPNOTSUPP,
 			"a region asks for remote access of a kind that this card lacks");
-	if (attr->length > model->max_mr_size - nic->registered)
+	if (attr->length > model->max_mr_size - regions->registered)
 		return REFUSE(
-			nic, ENOMEM,
+			report, ENOMEM,
 			"cannot register %" PRIu64
 			" bytes more: the limit on all regions together is max_mr_size = %" PRIu64
 			"; deregister some first",
 			attr->length, model->max_mr_size);
-	mr = card_new(nic, &nic->mrs, sizeof(*mr), "max_mr", model->max_mr,
-		      &number);
+	mr = table_new(&regions->table, sizeof(*mr), &number);
 	if (!mr)
 		return ENOMEM;
 	mr->attr = *attr;
-	mr->key = next_key(nic, number);
-	nic->registered += attr->length;
+	mr->key = next_key(regions, number);
+	regions->registered += attr->length;
 	pd->users++;
 	*key = mr->key;
 	return 0;
 }
 
-int nic_reg_mr(struct nic *nic, const struct nic_mr_attr *attr, uint32_t *key)
+void mr_destroy(struct regions *regions, struct mr *mr)
 {
-	return COMMAND(nic, reg_mr(nic, attr, key));
+	pd_find(regions->domains, mr->attr.pdn)->users--;
+	regions->registered -= mr->attr.length;
+	regions->dead_keys[regions->destroyed++ % DEAD_KEYS] = mr->key;
+	table_delete(&regions->table, number_of(regions, mr->key));
 }
 
-static bool uses_key(const struct request *request, uint32_t key)
-{
-	unsigned int n;
-	const struct efa_io_buf *bufs = request_buffers(request, &n);
-
-	while (n--)
-		if (bufs[n].key == key)
-			return true;
-	return false;
-}
-
-static int dereg_mr(struct nic *nic, uint32_t key)
-{
-	struct mr *mr = mr_find(nic, key);
-	struct pd *pd;
-
-	if (!mr)
-		return REFUSE(nic, EINVAL, "no region has the key %#x", key);
-	FOR_EACH_REQUEST_SAFE(&nic->requests, all_link)
-		if (uses_key(request, key)) {
-			report_misuse(
-				nic,
-				"QP %u: a region was deregistered while in use by a request",
-				request->qp->qpn);
-			request_complete(nic, request, EFA_IO_INVALID_LKEY,
-					 "its region was deregistered");
-		}
-	pd = table_get(&nic->pds, mr->attr.pdn);
-	pd->users--;
-	nic->registered -= mr->attr.length;
-	nic->dead_keys[nic->mrs_destroyed++ % DEAD_KEYS] = key;
-	card_delete(&nic->mrs, number_of(nic, key));
-	return 0;
-}
-
-int nic_dereg_mr(struct nic *nic, uint32_t key)
-{
-	return CLEANUP_COMMAND(nic, dereg_mr(nic, key));
-}
-
-enum mr_problem mr_check(struct nic *nic, const struct qp *qp,
+enum mr_problem mr_check(const struct regions *regions, const struct qp *qp,
 			 const struct efa_io_buf *buf, unsigned int access)
 {
-	const struct mr *mr = mr_find(nic, buf->key);
+	const struct mr *mr = mr_find(regions, buf->key);
 	uint64_t offset;
 
 	if (!mr || mr->attr.pdn != qp->attr.pdn) {
 		for (unsigned int i = 0; i < DEAD_KEYS && !mr && buf->key; i++)
-			if (nic->dead_keys[i] == buf->key)
+			if (regions->dead_keys[i] == buf->key)
 				report_misuse(
-					nic,
+					qp->report,
 					"QP %u: a region was deregistered while still in use",
 					qp->qpn);
 		return MR_BAD_KEY;
@@ -162,56 +148,60 @@ static uint8_t *translate(const struct nic_mr_attr *attr, uint64_t addr,
 	start = (uint8_t *)*page + in_page;
 	while (contiguous < *length && *++page == start + contiguous)
 		contiguous += size;
-	*length = min_u64(*length, contiguous);
+	*length = MIN(*length, contiguous);
 	return start;
 }
 
-static bool copy(struct nic *nic, const struct efa_io_buf *buf,
-		 payload_t payload, enum dma_direction direction)
+/* Returns what has become of the memory, if it cannot be reached. */
+static const char *copy(const struct nic_mr_attr *attr,
+			const struct efa_io_buf *buf, uint8_t *bytes,
+			bool stores)
 {
-	const struct mr *mr = mr_find(nic, buf->key);
-
 	for (uint64_t done = 0, n; done < buf->length; done += n) {
 		uint8_t *memory;
 
 		n = buf->length - done;
-		memory = translate(&mr->attr, buf->addr + done, &n);
-		if (!(direction == DMA_TO_MEMORY ?
-			      port_store(nic->port, memory, payload + done, n) :
-			      port_load(nic->port, payload + done, memory, n)))
-			return false;
+		memory = translate(attr, buf->addr + done, &n);
+		if (attr->watch && !watch_is_intact(attr->watch, memory, n))
+			return "was used after its pages had been unmapped, replaced or discarded; a card would go on using the old ones, so register the memory again";
+		if (!(stores ? guard_store(memory, bytes + done, n) :
+			       guard_load(bytes + done, memory, n)))
+			return "was unmapped or protected while in use";
 	}
-	return true;
+	return NULL;
 }
 
-enum mr_problem mr_dma(struct nic *nic, const struct qp *qp,
-		       const struct efa_io_buf *bufs, unsigned int access,
-		       uint32_t offset, uint32_t length, payload_t payload,
-		       enum dma_direction direction)
+enum mr_problem mr_dma(const struct regions *regions, const struct qp *qp,
+		       struct dma dma)
 {
-	for (; length; bufs++) {
-		struct efa_io_buf part = *bufs;
-		enum mr_problem problem;
+	bool stores =
+		dma.access & (NIC_ACCESS_LOCAL_WRITE | NIC_ACCESS_REMOTE_WRITE);
 
-		if (offset >= part.length) {
-			offset -= part.length;
+	for (; dma.length; dma.bufs++) {
+		struct efa_io_buf part = *dma.bufs;
+		enum mr_problem problem;
+		const char *loss;
+
+		if (dma.offset >= part.length) {
+			dma.offset -= part.length;
 			continue;
 		}
-		part.addr += offset;
-		part.length = min_u64(part.length - offset, length);
-		problem = mr_check(nic, qp, &part, access);
+		part.addr += dma.offset;
+		part.length = MIN(part.length - dma.offset, dma.length);
+		problem = mr_check(regions, qp, &part, dma.access);
 		if (problem)
 			return problem;
-		if (!copy(nic, &part, payload, direction)) {
-			report_misuse(
-				nic,
-				"QP %u: a region was unmapped or protected while in use",
-				qp->qpn);
+		loss = copy(&mr_find(regions, part.key)->attr, &part, dma.bytes,
+			    stores);
+		if (loss) {
+			report_misuse(qp->report,
+				      "QP %u: the region of key %#x %s",
+				      qp->qpn, part.key, loss);
 			return MR_UNMAPPED;
 		}
-		offset = 0;
-		payload += part.length;
-		length -= part.length;
+		dma.offset = 0;
+		dma.bytes = (uint8_t *)dma.bytes + part.length;
+		dma.length -= part.length;
 	}
 	return MR_FINE;
 }

@@ -24,10 +24,12 @@
 
 struct nic;
 struct nic_cq;
+struct watch;
 
 /* Called inside the card, from any thread: these must not call back into it. */
 struct nic_callbacks {
 	void (*cq_event)(void *cq_cookie, uint16_t cqn);
+	void (*cq_armed)(void *cq_cookie); /* optional; see nic_will_block() */
 	void (*unplugged)(void *cookie); /* optional */
 	void *cookie;
 };
@@ -38,13 +40,22 @@ struct nic *nic_open(struct nic_host *host, uint32_t device,
 /* Destroys every object, as a device reset does. */
 void nic_reset(struct nic *nic);
 void nic_close(struct nic *nic);
-/* For the end of the process: writes out repeat counts, statistics, trace. */
-void nic_flush_reports(struct nic *nic);
+/*
+ * For the end of the process: waits within a bound for what is not yet on the
+ * wire, and writes out repeat counts, statistics and the trace.
+ */
+void nic_take_leave(struct nic *nic);
 bool nic_is_unplugged(struct nic *nic);
 
 /* One line on stderr, unless --quiet. A repeat of it is only counted. */
 __attribute__((format(printf, 2, 3))) void nic_explain(struct nic *nic,
 						       const char *format, ...);
+
+/*
+ * The same for a breach of the card's rules, which fails a run under --check.
+ */
+__attribute__((format(printf, 2, 3))) void nic_misuse(struct nic *nic,
+						      const char *format, ...);
 
 /* A doorbell region of NIC_UAR_SIZE bytes. Each doorbell is an offset in it. */
 enum {
@@ -69,6 +80,8 @@ struct nic_mr_attr {
 	uint64_t length;
 	/* Where iova is, if the region is contiguous in this process. */
 	void *base;
+	const struct watch
+		*watch; /* on that memory, or NULL. Kept until dereg. */
 	/* Or else its pages, from the one that holds iova. Kept until dereg. */
 	void *const *pages;
 	unsigned int page_shift;
@@ -192,10 +205,14 @@ int nic_detach_event_counter(struct nic *nic, uint16_t number, uint16_t qpn,
  * program's own calls lends them to the card, which is far quicker. These keep
  * errno, are no cancellation points, and do nothing while the card is stopped.
  */
-void nic_posted(struct nic *nic); /* after a send doorbell */
-void nic_armed(struct nic_cq *cq); /* after arming; works when stopped too */
+void nic_posted(struct nic *nic, uint16_t qpn); /* after a send doorbell */
+/* After arming that CQ, or with NULL before a wait. Works when stopped too. */
+void nic_will_block(struct nic *nic, struct nic_cq *armed);
+/* After a call of a library that writes the rings itself. */
+void nic_posted_somewhere(struct nic *nic);
+void nic_polled_somewhere(struct nic *nic, bool found_nothing);
 /* Before a poll. Pass the result on to nic_poll_end(). */
-uint64_t nic_poll_begin(struct nic_cq *cq);
+uint64_t nic_poll_begin(struct nic *nic, struct nic_cq *cq);
 /* The poll gave @got entries, and @drained says that it found no more. */
 void nic_poll_end(struct nic_cq *cq, uint64_t mark, unsigned int got,
 		  bool drained);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What the card tells the user: explanations, misuse and statistics. */
+/* What the card tells the user: explanations and misuse. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -8,28 +8,16 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "nic/card.h"
+#include "nic/report.h"
+#include "os/fd.h"
 
 enum {
-	MAX_LINE = 512,
-	MAX_DISTINCT_LINES = 1000,
+	MAX_LINE = 512
 };
-
-struct report {
-	pthread_mutex_t lock; /* guards the rest; taken inside nic->lock */
-	unsigned int count;
-	uint64_t unsaid;
-	struct line {
-		char *text;
-		uint64_t repeats;
-	} lines[MAX_DISTINCT_LINES];
-};
-
-const char nic_qp_stats_heading[] =
-	"card         pid    qp type      sends      reads     writes   receives       tx_bytes       rx_bytes    retries     errors\n";
 
 const char *status_name(uint8_t status)
 {
@@ -88,29 +76,28 @@ void report_append(const char *path, const char *text, size_t length)
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	if (path)
-		fd = syscall(SYS_openat, AT_FDCWD, path,
-			     O_WRONLY | O_APPEND | O_CLOEXEC);
+		fd = fd_open(path, O_WRONLY | O_APPEND);
 	/* One write, so that the lines of several processes do not mix. */
 	if (fd >= 0)
 		write_quietly(fd, text, length);
 	if (fd >= 0 && path)
-		syscall(SYS_close, fd);
+		fd_close(fd);
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
-static void say(const struct nic *nic, const char *prefix, const char *text)
+static void say(const struct report *report, const char *prefix,
+		const char *text)
 {
 	char line[MAX_LINE + 160];
-	int length =
-		snprintf(line, sizeof(line), "efasim: %s%u: %s%s\n",
-			 nic->config->name_prefix, nic->device, prefix, text);
+	int length = snprintf(line, sizeof(line), "efasim: %s%u: %s%s\n",
+			      report->config->name_prefix, report->device,
+			      prefix, text);
 
-	report_append(NULL, line, min_u64(length, sizeof(line) - 1));
+	report_append(NULL, line, MIN(length, sizeof(line) - 1));
 }
 
-static void say_once(struct nic *nic, const char *text)
+static void say_once(struct report *report, const char *text)
 {
-	struct report *report = nic->report;
 	unsigned int i = 0;
 
 	while (i < report->count && strcmp(report->lines[i].text, text) != 0)
@@ -122,92 +109,51 @@ static void say_once(struct nic *nic, const char *text)
 	} else {
 		report->lines[i].text = strdup(text);
 		report->count += !!report->lines[i].text;
-		say(nic, "", text);
+		say(report, "", text);
 	}
 }
 
-__attribute__((format(printf, 3, 0))) static void explain(struct nic *nic,
-							  const char *prefix,
-							  const char *format,
-							  va_list args)
+void report_line(struct report *report, bool misuse, const char *format,
+		 va_list args)
 {
-	int saved_errno = errno;
+	const struct nic_config *config = report->config;
+	int saved_errno = errno, length;
 	char text[MAX_LINE];
-	int length = snprintf(text, sizeof(text), "%s", prefix);
 
+	if (misuse)
+		nic_host_count(report->host, report->device, NIC_STAT_misuse,
+			       1);
+	/* A run that fails for a misuse has to say why. */
+	if (config->quiet && !(misuse && config->check))
+		return;
+	length = snprintf(text, sizeof(text), "%s", misuse ? "misuse: " : "");
 	vsnprintf(text + length, sizeof(text) - length, format, args);
-	pthread_mutex_lock(&nic->report->lock);
-	say_once(nic, text);
-	pthread_mutex_unlock(&nic->report->lock);
+	pthread_mutex_lock(&report->lock);
+	say_once(report, text);
+	pthread_mutex_unlock(&report->lock);
 	errno = saved_errno;
 }
 
-void nic_explain(struct nic *nic, const char *format, ...)
+void report_explain(struct report *report, const char *format, ...)
 {
 	va_list args;
 
-	if (nic->config->quiet)
-		return;
 	va_start(args, format);
-	explain(nic, "", format, args);
+	report_line(report, false, format, args);
 	va_end(args);
 }
 
-void report_misuse(struct nic *nic, const char *format, ...)
+void report_misuse(struct report *report, const char *format, ...)
 {
 	va_list args;
 
-	nic_host_count(nic->host, nic->device, NIC_STAT_misuse, 1);
-	/* A run that fails for it has to say why. */
-	if (nic->config->quiet && !nic->config->check)
-		return;
 	va_start(args, format);
-	explain(nic, "misuse: ", format, args);
+	report_line(report, true, format, args);
 	va_end(args);
 }
 
-void report_failure(struct nic *nic, const struct request *request,
-		    uint8_t status, const char *rule)
+void report_flush(struct report *report)
 {
-	char outcome[64] = "was dropped";
-
-	if (nic->config->quiet)
-		return;
-	if (status)
-		snprintf(outcome, sizeof(outcome), "failed with status %u (%s)",
-			 status, status_name(status));
-	nic_explain(nic, "QP %u: %s to QP %u at %s %s: %s", request->qp->qpn,
-		    op_name(request->op), request->wqe.meta.dest_qp_num,
-		    gid_text(request->gid).text, outcome, rule);
-}
-
-void report_qp_stats(struct nic *nic, struct qp *qp)
-{
-	struct qp_stats *stats = &qp->stats;
-	char card[64], row[MAX_LINE];
-	int length;
-
-	if (!*nic->config->qp_stats_path || stats->reported)
-		return;
-	stats->reported = true;
-	snprintf(card, sizeof(card), "%s%u", nic->config->name_prefix,
-		 nic->device);
-	length = snprintf(row, sizeof(row),
-			  "%-8s %7d %5u %-4s %10" PRIu64 " %10" PRIu64
-			  " %10" PRIu64 " %10" PRIu64 " %14" PRIu64
-			  " %14" PRIu64 " %10" PRIu64 " %10" PRIu64 "\n",
-			  card, getpid(), qp->qpn, qp->attr.srd ? "SRD" : "UD",
-			  stats->requests[EFA_IO_SEND],
-			  stats->requests[EFA_IO_RDMA_READ],
-			  stats->requests[EFA_IO_RDMA_WRITE], stats->receives,
-			  stats->tx_bytes, stats->rx_bytes, stats->retries,
-			  stats->errors);
-	report_append(nic->config->qp_stats_path, row, length);
-}
-
-void report_flush(struct nic *nic)
-{
-	struct report *report = nic->report;
 	char prefix[128];
 
 	pthread_mutex_lock(&report->lock);
@@ -220,32 +166,31 @@ void report_flush(struct nic *nic)
 		snprintf(prefix, sizeof(prefix),
 			 "repeated %" PRIu64 " more times: %.48s",
 			 line->repeats, line->text);
-		say(nic, prefix, "...");
+		say(report, prefix, "...");
 		line->repeats = 0;
 	}
 	if (report->unsaid) {
 		snprintf(prefix, sizeof(prefix), "%" PRIu64, report->unsaid);
-		say(nic, prefix, " further explanations were left out");
+		say(report, prefix, " further explanations were left out");
 		report->unsaid = 0;
 	}
 	pthread_mutex_unlock(&report->lock);
 }
 
-int report_open(struct nic *nic)
+void report_open(struct report *report, struct nic_host *host, uint32_t device)
 {
-	nic->report = calloc(1, sizeof(*nic->report));
-	if (!nic->report)
-		return ENOMEM;
-	pthread_mutex_init(&nic->report->lock, NULL);
-	return 0;
+	report->host = host;
+	report->config = nic_host_config(host);
+	report->model = &report->config->model;
+	report->device = device;
+	report->counters = fabric_card_counters(nic_host_card(host, device));
+	pthread_mutex_init(&report->lock, NULL);
 }
 
-void report_close(struct nic *nic)
+void report_close(struct report *report)
 {
-	if (!nic->report)
-		return;
-	report_flush(nic);
-	for (unsigned int i = 0; i < nic->report->count; i++)
-		free(nic->report->lines[i].text);
-	free(nic->report);
+	report_flush(report);
+	for (unsigned int i = 0; i < report->count; i++)
+		free(report->lines[i].text);
+	pthread_mutex_destroy(&report->lock);
 }

@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The receive ring: taking descriptors from it, and completing them. */
 #include <string.h>
+#include <sys/param.h>
 
-#include "nic/card.h"
+#include "nic/rq.h"
+
+enum {
+	MAX_RX_SGE = 16
+};
 
 struct receive {
 	struct efa_io_buf bufs[MAX_RX_SGE];
@@ -20,32 +25,32 @@ static uint16_t available(const struct qp *qp)
 	return (uint16_t)(*qp_doorbell(qp, UAR_RQ_PAGE) - qp->rq_fetched);
 }
 
-bool rq_is_empty(struct nic *nic, struct qp *qp)
+bool rq_is_empty(struct qp *qp)
 {
 	uint32_t entries = available(qp);
 
 	if (*qp_doorbell(qp, UAR_RQ_PAGE) > UINT16_MAX)
-		report_misuse(nic,
+		report_misuse(qp->report,
 			      "QP %u: the receive doorbell exceeds 16 bits",
 			      qp->qpn);
 	if (entries <= ring_entries(qp))
 		return !entries;
 	report_misuse(
-		nic,
+		qp->report,
 		"QP %u: receive ring overrun: the doorbell covers more than its %u entries",
 		qp->qpn, ring_entries(qp));
 	return true;
 }
 
-/* Takes one request from a ring that is not empty. Returns a breach, or NULL.
+/*
+ * Takes one request from a ring that is not empty. Returns a breach, or NULL.
  */
-static const char *take_receive(struct nic *nic, struct qp *qp,
-				struct receive *receive)
+static const char *take_receive(struct qp *qp, struct receive *receive)
 {
 	const uint32_t known =
 		EFA_IO_LKEY_MASK | EFA_IO_RX_FIRST | EFA_IO_RX_LAST;
 	const struct efa_io_rx_desc *ring = qp->attr.rq_ring;
-	uint32_t limit = min_u64(available(qp), nic->model->max_rq_sge);
+	uint32_t limit = MIN(available(qp), qp->report->model->max_rq_sge);
 	const char *breach = NULL;
 
 	/* Only the last bit delimits: libfabric marks all of them as first. */
@@ -53,7 +58,8 @@ static const char *take_receive(struct nic *nic, struct qp *qp,
 		struct efa_io_rx_desc desc =
 			ring[qp->rq_fetched++ & (ring_entries(qp) - 1)];
 
-		tap(nic, EFASIM_TAP_RECV, qp, &desc, sizeof(desc));
+		tap_show(qp->tap, EFASIM_TAP_RECV, qp->qpn, &desc,
+			 sizeof(desc));
 		if (!i)
 			receive->req_id = desc.req_id;
 		if (!i && !(desc.lkey_ctrl & EFA_IO_RX_FIRST))
@@ -73,22 +79,21 @@ static const char *take_receive(struct nic *nic, struct qp *qp,
 	return "a receive has no last bit within max_rq_sge descriptors";
 }
 
-static void complete(struct nic *nic, struct qp *qp, struct efa_io_cqe *cqe,
-		     uint32_t length)
+void rq_complete(const struct rq_parts *parts, struct qp *qp,
+		 struct efa_io_cqe *cqe, uint32_t length)
 {
-	cqe->flags |= EFA_IO_RECV_QUEUE << EFA_IO_CQE_QUEUE_SHIFT;
 	qp->stats.receives++;
 	if (!(cqe->flags & EFA_IO_CQE_UNSOLICITED))
-		counter_count(nic, qp, NIC_COUNT_RECV, cqe->status);
-	trace_receive(nic, qp, length, cqe->status);
-	cq_push(nic, qp, cqe);
+		counter_count(&qp->counters, NIC_COUNT_RECV, cqe->status);
+	trace_receive(parts->trace, qp, length, cqe->status);
+	qp_complete(qp, cqe);
 }
 
-static struct efa_io_cqe take_flushed(struct nic *nic, struct qp *qp)
+static struct efa_io_cqe take_flushed(struct qp *qp)
 {
 	struct receive receive = {};
 
-	take_receive(nic, qp, &receive);
+	take_receive(qp, &receive);
 	return (struct efa_io_cqe){
 		.req_id = receive.req_id,
 		.status = EFA_IO_FLUSHED,
@@ -96,25 +101,25 @@ static struct efa_io_cqe take_flushed(struct nic *nic, struct qp *qp)
 	};
 }
 
-void rq_flush(struct nic *nic, struct qp *qp)
+void rq_flush(const struct rq_parts *parts, struct qp *qp)
 {
-	while (!rq_is_empty(nic, qp)) {
-		struct efa_io_cqe cqe = take_flushed(nic, qp);
+	while (!rq_is_empty(qp)) {
+		struct efa_io_cqe cqe = take_flushed(qp);
 
-		nic_explain(
-			nic,
+		report_explain(
+			qp->report,
 			"QP %u: a receive was flushed: the QP is in the error state",
 			qp->qpn);
-		complete(nic, qp, &cqe, 0);
+		rq_complete(parts, qp, &cqe, 0);
 	}
 }
 
-void rq_flush_at_destroy(struct nic *nic, struct qp *qp)
+void rq_flush_at(struct qp *qp, uint64_t due)
 {
-	while (!rq_is_empty(nic, qp)) {
-		struct efa_io_cqe cqe = take_flushed(nic, qp);
+	while (!rq_is_empty(qp)) {
+		struct efa_io_cqe cqe = take_flushed(qp);
 
-		cq_flush(nic, qp, &cqe);
+		qp_flush(qp, &cqe, due);
 	}
 }
 
@@ -123,85 +128,83 @@ static uint32_t offset_of(const struct qp *qp)
 	return qp->attr.srd ? 0 : EFA_IO_UD_OFFSET;
 }
 
-static uint8_t place(struct nic *nic, struct qp *qp,
-		     const struct receive *receive, const struct packet *packet,
-		     payload_t payload, const char **rule)
+static uint8_t place(const struct regions *regions, struct qp *qp,
+		     const struct receive *receive,
+		     const struct delivery *delivery, const char **rule)
 {
+	uint32_t length = delivery->packet.length;
+	struct dma dma = { receive->bufs, NIC_ACCESS_LOCAL_WRITE, offset_of(qp),
+			   length, delivery->payload };
+
 	*rule = "the buffer is too small for the message";
-	if (receive->room < offset_of(qp) + packet->length) {
-		if (receive->room >= packet->length)
+	if (receive->room < offset_of(qp) + length) {
+		if (receive->room >= length)
 			report_misuse(
-				nic,
+				qp->report,
 				"QP %u: a UD receive buffer has no room for its 40 leading bytes",
 				qp->qpn);
 		return EFA_IO_BAD_LENGTH;
 	}
 	/* A message of no bytes moves none, yet its receive needs a key. */
-	*rule = mr_local_problems[packet->length ?
-					  mr_dma(nic, qp, receive->bufs,
-						 NIC_ACCESS_LOCAL_WRITE,
-						 offset_of(qp), packet->length,
-						 payload, DMA_TO_MEMORY) :
-					  mr_check(nic, qp, receive->bufs, 0)];
+	*rule = mr_local_problems[length ? mr_dma(regions, qp, dma) :
+					   mr_check(regions, qp, dma.bufs, 0)];
 	if (*rule)
 		return EFA_IO_INVALID_LKEY;
-	count(nic, NIC_STAT_recv_wrs, 1);
-	count(nic, NIC_STAT_recv_bytes, packet->length);
-	qp->stats.rx_bytes += packet->length;
+	report_count(qp->report, NIC_STAT_recv_wrs, 1);
+	report_count(qp->report, NIC_STAT_recv_bytes, length);
+	qp->stats.rx_bytes += length;
 	return EFA_IO_OK;
 }
 
-static struct efa_io_cqe describe(struct nic *nic, const struct qp *qp,
-				  const struct packet *packet)
+static void describe(const struct addresses *addresses, const struct qp *qp,
+		     const struct packet *packet, struct efa_io_cqe *cqe)
 {
-	struct efa_io_cqe cqe = {
-		.flags = packet->op << EFA_IO_CQE_OP_SHIFT,
+	*cqe = (struct efa_io_cqe){
+		.flags = packet->op << EFA_IO_CQE_OP_SHIFT |
+			 EFA_IO_RECV_QUEUE << EFA_IO_CQE_QUEUE_SHIFT,
 		.rx.length = packet->total + offset_of(qp),
-		.rx.ah = ah_find(nic, qp->attr.pdn, packet->src_gid),
+		.rx.ah = ah_find(addresses, qp->attr.pdn, packet->src_gid),
 		.rx.src_qp_num = packet->src_qpn,
 	};
-
 	if (packet->flags & PACKET_IMM) {
-		cqe.flags |= EFA_IO_CQE_HAS_IMM;
-		cqe.imm = packet->imm;
+		cqe->flags |= EFA_IO_CQE_HAS_IMM;
+		cqe->imm = packet->imm;
 	}
 	if (packet->op == EFA_IO_RDMA_WRITE)
-		cqe.length_hi = packet->total >> 16;
-	else if (cqe.rx.ah == EFA_IO_NO_AH && qp->recv_cq->attr.sgid)
-		memcpy(cqe.src_gid, packet->src_gid, sizeof(cqe.src_gid));
-	return cqe;
+		cqe->length_hi = packet->total >> 16;
+	else if (cqe->rx.ah == EFA_IO_NO_AH && qp->recv.cq->attr.sgid)
+		memcpy(cqe->src_gid, packet->src_gid, sizeof(cqe->src_gid));
 }
 
-enum verdict rq_deliver(struct nic *nic, struct qp *qp,
-			const struct packet *packet, payload_t payload)
+enum verdict rq_accept(const struct rq_parts *parts, struct qp *qp,
+		       const struct delivery *delivery, struct efa_io_cqe *cqe)
 {
-	struct efa_io_cqe cqe = describe(nic, qp, packet);
-	struct receive receive = {};
+	const struct packet *packet = &delivery->packet;
 	const char *rule = NULL;
-	uint8_t status = EFA_IO_OK;
+	struct receive receive;
 
+	receive.room = receive.req_id = 0;
+	describe(parts->addresses, qp, packet, cqe);
 	if (packet->op == EFA_IO_RDMA_WRITE && qp->attr.unsolicited_write_recv)
-		cqe.flags |= EFA_IO_CQE_UNSOLICITED;
+		cqe->flags |= EFA_IO_CQE_UNSOLICITED;
 	else
-		rule = take_receive(nic, qp, &receive);
+		rule = take_receive(qp, &receive);
 	if (rule) {
-		report_misuse(nic, "QP %u: %s", qp->qpn, rule);
-		status = EFA_IO_QP_INTERNAL_ERROR;
+		report_misuse(qp->report, "QP %u: %s", qp->qpn, rule);
+		cqe->status = EFA_IO_QP_INTERNAL_ERROR;
 	} else if (packet->op == EFA_IO_SEND) {
-		status = place(nic, qp, &receive, packet, payload, &rule);
+		cqe->status =
+			place(parts->regions, qp, &receive, delivery, &rule);
 	}
-	if (status)
-		nic_explain(
-			nic,
-			"QP %u: a receive from QP %u at %s failed with status %u (%s): %s",
-			qp->qpn, packet->src_qpn,
-			gid_text(packet->src_gid).text, status,
-			status_name(status), rule);
-	cqe.req_id = receive.req_id;
-	cqe.status = status;
-	qp->last_receive = nic->now;
-	complete(nic, qp, &cqe, packet->total);
-	if (status == EFA_IO_BAD_LENGTH)
-		return VERDICT_SHORT_BUFFER;
-	return status ? VERDICT_BAD_RECEIVE : VERDICT_OK;
+	cqe->req_id = receive.req_id;
+	qp->has_received = true;
+	if (!cqe->status)
+		return VERDICT_OK;
+	report_explain(
+		qp->report,
+		"QP %u: a receive from QP %u at %s failed with status %u (%s): %s",
+		qp->qpn, packet->src_qpn, gid_text(packet->src_gid).text,
+		cqe->status, status_name(cqe->status), rule);
+	return cqe->status == EFA_IO_BAD_LENGTH ? VERDICT_SHORT_BUFFER :
+						  VERDICT_BAD_RECEIVE;
 }

@@ -3,20 +3,23 @@
 #ifndef NIC_TABLE_H
 #define NIC_TABLE_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "nic/report.h"
 
 struct table {
+	struct report *report;
+	const char *limit_name;
+	uint32_t limit;
 	void **objects;
 	uint32_t size;
 	uint32_t first_free; /* no number below it is free */
 };
 
-/* Returns 0, ENOSPC if @limit numbers are in use, or ENOMEM. */
-int table_add(struct table *table, void *object, uint32_t limit,
-	      uint32_t *number);
-void table_remove(struct table *table, uint32_t number);
-void table_free(struct table *table);
+void table_init(struct table *table, struct report *report,
+		const char *limit_name, uint32_t limit);
+/* Allocates a zeroed object of @size and numbers it, or explains the limit. */
+void *table_new(struct table *table, size_t size, uint32_t *number);
+void table_delete(struct table *table, uint32_t number);
+void table_clear(struct table *table);
 
 static inline void *table_get(const struct table *table, uint32_t number)
 {

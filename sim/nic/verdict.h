@@ -1,13 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* What a receiving card answers to a packet, and what the sender makes of it.
+/*
+ * What a receiving card answers to a packet, and what the sender makes of it.
  */
 #ifndef NIC_VERDICT_H
 #define NIC_VERDICT_H
 
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "efa_io.h"
+
 /* X(name, the sender's status on SRD, the rule that was broken) */
 #define VERDICTS(X)                                                                                     \
 	X(OK, OK, "")                                                                                   \
-	X(WAIT, REMOTE_RNR, "the target has no receive posted yet")                                     \
 	X(NO_RECEIVE, REMOTE_RNR,                                                                       \
 	  "the target has no receive posted; post receives first, or on SRD raise rnr_retry")           \
 	X(NO_QP, REMOTE_BAD_DEST_QPN, "the target card has no such QP")                                 \
@@ -29,11 +34,20 @@
 	X(BAD_RIGHTS, REMOTE_BAD_ADDRESS,                                                               \
 	  "the rkey's region lacks IBV_ACCESS_REMOTE_READ or _WRITE")                                   \
 	X(UNMAPPED, REMOTE_BAD_ADDRESS,                                                                 \
-	  "the rkey's region is no longer mapped at the target")                                        \
+	  "the rkey's region no longer has the memory that was registered")                             \
 	X(NO_FEATURE, REMOTE_FEATURE_MISMATCH,                                                          \
 	  "the target card lacks this RDMA operation")                                                  \
 	X(UNSOLICITED, REMOTE_FEATURE_MISMATCH,                                                         \
 	  "only one of the two QPs has EFADV_QP_FLAGS_UNSOLICITED_WRITE_RECV")                          \
+	X(DROPPED, UNRESP_REMOTE, "--fault drop lost the packet")                                       \
+	X(SENDER_CUT_OFF, UNRESP_REMOTE,                                                                \
+	  "the sending host is cut off by a partition")                                                 \
+	X(TARGET_CUT_OFF, UNRESP_REMOTE,                                                                \
+	  "the target's host is cut off by a partition")                                                \
+	X(TARGET_UNPLUGGED, UNRESP_REMOTE, "the target's card is unplugged")                            \
+	X(TARGET_ENDED, UNRESP_REMOTE, "the target's process has ended")                                \
+	X(NO_HOST, UNRESP_REMOTE, "no host on the fabric has that GID")                                 \
+	X(EMPTY_GID, UNRESP_REMOTE, "its address handle has an empty GID")                              \
 	X(NO_SENSE, REMOTE_BAD_STATUS, "a packet or its answer was corrupt")
 
 enum verdict {
@@ -41,5 +55,29 @@ enum verdict {
 	VERDICTS(VERDICT_ENUM)
 #undef VERDICT_ENUM
 };
+
+static inline uint8_t verdict_status(enum verdict verdict)
+{
+#define VERDICT_STATUS(name, status, rule) EFA_IO_##status,
+	static const uint8_t statuses[] = { VERDICTS(VERDICT_STATUS) };
+#undef VERDICT_STATUS
+
+	return statuses[verdict];
+}
+
+static inline const char *verdict_rule(enum verdict verdict)
+{
+#define VERDICT_RULE(name, status, rule) rule,
+	static const char *const rules[] = { VERDICTS(VERDICT_RULE) };
+#undef VERDICT_RULE
+
+	return rules[verdict];
+}
+
+/* Whether it stands for a packet that never reached the target. */
+static inline bool verdict_is_loss(enum verdict verdict)
+{
+	return verdict_status(verdict) == EFA_IO_UNRESP_REMOTE;
+}
 
 #endif

@@ -6,7 +6,7 @@ add_library(efasim_pci STATIC
 target_link_libraries(efasim_pci PUBLIC efasim_nic)
 
 add_executable(efasim-pci main.c)
-target_link_libraries(efasim-pci PRIVATE efasim_pci efasim_options)
+target_link_libraries(efasim-pci PRIVATE efasim_pci efasim_frontend)
 install(TARGETS efasim-pci)
 
 # efasim-vm runs from the build folder, and finds what it needs beside its link.

@@ -90,7 +90,7 @@ err_close:
 void card_close(struct pci_card *card)
 {
 	if (card->nic) {
-		nic_flush_reports(card->nic);
+		nic_take_leave(card->nic);
 		nic_close(card->nic);
 	}
 	regions_free(card);

@@ -93,11 +93,7 @@ int card_write(struct pci_card *card, uint32_t region, uint64_t offset,
 	       const void *data, uint32_t size);
 
 /* Says on stderr what the guest did wrong, and counts it for --check. */
-#define card_misuse(card, ...)                                       \
-	do {                                                         \
-		nic_host_count((card)->host, 0, NIC_STAT_misuse, 1); \
-		nic_explain((card)->nic, __VA_ARGS__);               \
-	} while (0)
+#define card_misuse(card, ...) nic_misuse((card)->nic, __VA_ARGS__)
 
 /* config_space.c */
 void config_space_reset(struct pci_card *card);

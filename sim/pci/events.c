@@ -3,6 +3,7 @@
  * What the card tells the driver unasked: that a CQ has completions, through an
  * event queue, and that it is alive, through the asynchronous queue.
  */
+#include "os/clock.h"
 #include "pci/admin.h"
 
 /* An armed queue interrupts once, as soon as it has entries that are news. */
@@ -118,7 +119,7 @@ void events_keep_alive(struct pci_card *card)
 	struct admin_async_event event = {
 		.group = ADMIN_ASYNC_KEEP_ALIVE,
 		.phase = ring_phase(ring),
-		.timestamp = fabric_now(),
+		.timestamp = clock_now(),
 	};
 
 	if (!(card->state.async_groups & 1 << ADMIN_ASYNC_KEEP_ALIVE) ||

@@ -15,8 +15,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "launcher/options.h"
-#include "launcher/report.h"
+#include "frontend/options.h"
+#include "frontend/report.h"
 #include "pci/card.h"
 #include "pci/vfio_user.h"
 

@@ -24,7 +24,8 @@ bool ring_init(struct ring *ring, const struct guest_memory *mem, uint64_t addr,
 /* The phase of the entry that comes next. */
 uint8_t ring_phase(const struct ring *ring);
 
-/* Copies the next entry out, so that the guest cannot change it while in use.
+/*
+ * Copies the next entry out, so that the guest cannot change it while in use.
  */
 void ring_pop(struct ring *ring, void *entry);
 

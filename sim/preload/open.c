@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <link.h>
+#include <linux/userfaultfd.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +15,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "kernel/objects.h"
+#include "os/watch.h"
 #include "preload/preload.h"
 
 static int counter_named(const char *path)
@@ -30,10 +32,10 @@ static int counter_named(const char *path)
 static int device_of_attribute(int fd)
 {
 	const char *folder = preload_folder();
-	char link[32], path[512] = "";
+	char link[48], path[512] = "";
 	const char *rest;
 
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", fd);
 	if (!folder || readlink(link, path, sizeof(path) - 1) < 0)
 		return -1;
 	/* /dev/shm may be a link, so only the folder's own name is sure. */
@@ -66,9 +68,12 @@ static void refresh_counter(int fd, const char *path)
 static int open_card(int device, int flags)
 {
 	int saved = errno;
-	int fd = preload_host() ? uverbs_open(device, flags & O_CLOEXEC) :
-				  -ENXIO;
+	int fd = -ENXIO;
 
+	if (preload_host()) {
+		signals_adopt();
+		fd = uverbs_open(device, flags & O_CLOEXEC);
+	}
 	errno = fd < 0 ? -fd : saved;
 	return fd < 0 ? -1 : fd;
 }
@@ -204,7 +209,7 @@ static const char *calling_provider(void)
 		else if (in_libibverbs)
 			return object->l_name;
 	}
-	return "/proc/self/exe";
+	return "/proc/thread-self/exe";
 }
 
 static void note_provider(void)
@@ -223,6 +228,29 @@ static void note_provider(void)
 	free(provider);
 }
 
+/*
+ * Finding the provider takes the loader's locks, so it waits for the kernel's.
+ */
+static __thread bool has_new_context;
+
+void note_new_context(void)
+{
+	has_new_context = true;
+}
+
+/* A mapping can have only one userfaultfd, and the program's comes first. */
+static int register_userfaults(int fd, struct uffdio_register *request)
+{
+	int saved = errno;
+	int ret = NEXT(ioctl)(fd, UFFDIO_REGISTER, request);
+
+	if (!ret || errno != EBUSY)
+		return ret;
+	watch_give_way(request->range.start, request->range.len);
+	errno = saved;
+	return NEXT(ioctl)(fd, UFFDIO_REGISTER, request);
+}
+
 static int wrap_ioctl(int fd, unsigned long request, ...)
 {
 	int saved = errno;
@@ -234,12 +262,14 @@ static int wrap_ioctl(int fd, unsigned long request, ...)
 	arg = va_arg(args, void *);
 	va_end(args);
 
+	if ((unsigned int)request == (unsigned int)UFFDIO_REGISTER)
+		return register_userfaults(fd, arg);
 	if ((unsigned int)request == RDMA_VERBS_IOCTL)
 		err = uverbs_ioctl(fd, arg);
-	/* The first command that succeeds is the one that makes the context. */
-	if (!err && preload_handover()->stats &&
-	    !atomic_exchange(&uverbs_fds[fd]->provider_noted, true))
+	if (!err && has_new_context && preload_handover()->stats)
 		note_provider();
+	if (!err)
+		has_new_context = false;
 
 	errno = err && err != ENOTTY ? err : saved;
 	if (err == ENOTTY)

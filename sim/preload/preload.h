@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 
 #include "kernel/uverbs.h"
+#include "os/guard.h"
 #include "preload/handover.h"
 
 /* The large-file calls are then the plain ones under a second name. */
@@ -51,7 +52,20 @@ int device_of_path(const char *path);
 bool is_log_path(const char *path);
 FILE *log_open(void);
 
-/* hooks.c */
-extern const struct uverbs_watcher hook_installer;
+/* open.c */
+void note_new_context(void);
+
+/* hooks.c. The first three are the kernel's observer. */
+void hooks_cq_created(const struct uverbs_sighting *seen, struct nic *nic,
+		      struct nic_cq *cq);
+void hooks_qp_modified(const struct uverbs_sighting *seen);
+void hooks_closed(int fd);
+void hooks_after_fork(void);
+/* Changes whenever this thread makes a hooked call. */
+extern FAST_TLS unsigned int hooked_calls;
+
+/* signals.c */
+void signals_adopt(void);
+void signals_after_fork(void);
 
 #endif

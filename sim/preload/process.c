@@ -11,6 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "os/thread.h"
 #include "preload/preload.h"
 
 /* Each is written once, under its own pthread_once_t. */
@@ -86,11 +87,17 @@ const struct handover *preload_handover(void)
 
 static void open_host(void)
 {
+	static const struct uverbs_observer observer = {
+		.context_created = note_new_context,
+		.cq_created = hooks_cq_created,
+		.qp_modified = hooks_qp_modified,
+		.closed = hooks_closed,
+	};
 	struct nic_error err;
 
 	host = nic_host_open(&handover.config, &err);
 	if (host)
-		uverbs_init(host, &hook_installer);
+		uverbs_init(host, &observer);
 	else
 		fprintf(stderr, "efasim: %s\n", err.text);
 }
@@ -109,6 +116,14 @@ static void at_exit(int status, void *arg)
 	uverbs_at_exit();
 }
 
+static void in_forked_child(void)
+{
+	thread_note_main();
+	signals_after_fork();
+	hooks_after_fork();
+	uverbs_forked_child();
+}
+
 /*
  * The folder is noted before the program can clear its environment. An exit
  * handler from this early runs after every destructor, and libraries free
@@ -117,7 +132,8 @@ static void at_exit(int status, void *arg)
 __attribute__((constructor)) static void preload_init(void)
 {
 	preload_folder();
+	thread_note_main();
 	pthread_atfork(uverbs_before_fork, uverbs_forked_parent,
-		       uverbs_forked_child);
+		       in_forked_child);
 	on_exit(at_exit, NULL);
 }

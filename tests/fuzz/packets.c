@@ -1,66 +1,115 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Fuzzes the card from the wire: with a peer that sends any packet, gives any
- * answer, scribbles on its own port and on the card's, and comes and goes.
+ * answer, scribbles on its own parcels and on the card's port, and then goes.
  */
 #include <string.h>
 
-#include "fabric/layout.h"
+#include "fabric/link.h"
 #include "fuzz/sim.h"
-#include "nic/card.h"
 
 enum {
-	PEER_QPN = QPS
+	PEER_QPN = QPS,
+	MAX_KEPT = 16,
 };
 
 static struct port *peer;
+static uint32_t card_port;
+static struct parcel *last_sent;
+static struct delivery kept[MAX_KEPT];
+static unsigned int num_kept;
 
 static void open_peer(void)
 {
-	MUST(peer = port_open(sim_host()->fabric));
-	driven.nic->card->qp_owner[PEER_QPN] = port_id(peer);
+	struct fabric *fabric = nic_host_fabric(sim_host());
+
+	MUST(peer = port_open(fabric));
+	MUST(fabric_card_claim_qp(fabric, nic_host_card(sim_host(), 0),
+				  PEER_QPN, port_id(peer)));
+	card_port = fabric_route(fabric, driven.gid, driven.qps[0].qpn, 0).port;
+	MUST(port_connect(peer, card_port));
+	last_sent = NULL;
+	num_kept = 0;
 }
 
-static void send_packet(const struct sim_qp *qp, unsigned int slot)
+static void send_packet(const struct sim_qp *qp)
 {
 	struct efa_io_buf range = choose_buffer();
-	uint64_t choice = take(1);
+	uint64_t choice = take(1), fate = take(1);
 	struct packet packet = {
-		.request = choice >> 6,
+		.fate = { .lateness = fate & 3,
+			  .rnr_retries = fate >> 2 & 7,
+			  .hold = 1000 },
 		.addr = range.addr,
 		.rkey = range.key,
 		.total = range.length,
 		.offset = choice & 16 ? range.length / 2 : 0,
 		.qkey = QKEY,
 		.dest_qpn = qp->qpn,
+		.lane = choice >> 6,
 		.op = choice & 3,
 		.flags = (qp != driven.qps ? PACKET_SRD : 0) |
-			 (choice >> 1 & (PACKET_IMM | PACKET_UNSOLICITED)),
+			 (choice >> 1 & (PACKET_IMM | PACKET_UNSOLICITED)) |
+			 (fate >> 2 & (PACKET_ORDERED | PACKET_TAKES_TURN)),
 	};
+	struct parcel *parcel;
 
 	packet.length = (range.length - packet.offset) / (choice & 32 ? 2 : 1);
 	memcpy(packet.src_gid, driven.gid, sizeof(driven.gid));
 	mutate(&packet, sizeof(packet));
-	port_send(peer, slot, port_id(driven.nic->port), &packet);
+	/*
+	 * A longer one would have a read overwrite this peer's other parcels.
+	 */
+	packet.length %= PARCEL_LARGE + 1;
+	parcel = parcel_get(peer, packet.length);
+	if (!parcel)
+		return;
+	parcel_send(peer, parcel, port_index(card_port), &packet);
+	last_sent = parcel;
 }
 
-static uint8_t answer(void *arg, const struct packet *packet, payload_t payload)
+static void take_mail(void)
 {
-	return take(1);
+	struct port_event event;
+
+	port_collect(peer);
+	while (port_next(peer, &event))
+		if (event.kind == PORT_DELIVERY && num_kept < MAX_KEPT)
+			kept[num_kept++] = event.delivery;
+		else if (event.kind == PORT_ANSWER)
+			parcel_put(peer, event.parcel);
 }
 
-static void scribble(struct shared_port *port, unsigned int slot)
+static void give_answer(void)
 {
-	mutate(&port->packets[slot], sizeof(port->packets[slot]));
-	mutate(&port->groups, sizeof(port->groups));
-	mutate(port->inbox, 4 * sizeof(*port->inbox));
+	struct answer answer = {};
+	unsigned int which;
+
+	take_mail();
+	if (!num_kept)
+		return;
+	which = take(1) % num_kept;
+	mutate(&answer, sizeof(answer));
+	delivery_answer(peer, &kept[which], answer);
+	kept[which] = kept[--num_kept];
 }
 
-static void act(unsigned int action, struct sim_qp *qp, unsigned int slot)
+static void scribble(void)
+{
+	struct shared_port *card = peer->links[port_index(card_port)]->shared;
+
+	mutate(card, offsetof(struct shared_port, withdrawals) +
+			     sizeof(card->withdrawals));
+	mutate(peer->shared->pushed, 4 * sizeof(*card->pushed));
+	if (last_sent)
+		mutate(((struct stored_parcel *)last_sent)->cell, CELL_SIZE);
+}
+
+static void act(unsigned int action, struct sim_qp *qp)
 {
 	switch (action) {
 	case 0 ... 4:
-		send_packet(qp, slot);
+		send_packet(qp);
 		break;
 	case 5:
 		post_receive(qp);
@@ -69,14 +118,15 @@ static void act(unsigned int action, struct sim_qp *qp, unsigned int slot)
 		post_send(qp, driven.ahn, PEER_QPN);
 		break;
 	case 8:
-		port_receive(peer, answer, NULL, 0);
+		give_answer();
 		break;
 	case 9:
-		port_recall(peer, slot, port_id(driven.nic->port));
+		if (last_sent)
+			parcel_withdraw(peer, last_sent);
+		port_push(peer, port_index(card_port));
 		break;
 	case 10:
-		scribble(slot & 1 ? driven.nic->port->shared : peer->shared,
-			 slot / 2);
+		scribble();
 		break;
 	case 11:
 		change_state(qp);
@@ -88,26 +138,18 @@ static void act(unsigned int action, struct sim_qp *qp, unsigned int slot)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct shared_port *shared;
-
 	input_begin(data, size);
 	card_begin();
 	open_peer();
 	while (input_left()) {
 		unsigned int choice = take(1);
 
-		act(choice & 15, &driven.qps[choice >> 4 & 3],
-		    take(1) % PORT_SLOTS);
+		act(choice & 15, &driven.qps[choice >> 4 & 3]);
 	}
 	nic_step(driven.nic, false);
-
-	/* Once the peer has gone, the card must have all of its slots back. */
-	shared = peer->shared;
 	port_close(peer);
 	card_end();
-	MUST(!driven.nic->busy_slots);
-	for (unsigned int i = 0; i < PORT_SLOTS; i++)
-		shared->packets[i].state =
-			driven.nic->port->shared->packets[i].state = 0;
+	/* Whatever the peer has done, a closed card has freed everything. */
+	card_close();
 	return 0;
 }

@@ -62,6 +62,8 @@ extern struct sim_card {
 void card_begin(void);
 /* Checks that each request ended once, and that no other memory changed. */
 void card_end(void);
+/* The next card_begin() opens another. */
+void card_close(void);
 
 /* These take their choices from the input. A zero choice is a correct one. */
 struct efa_io_buf choose_buffer(void);

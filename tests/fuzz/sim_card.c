@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * A card for fuzzers to drive. Each ring is an allocation of its own, for
- * AddressSanitizer to guard. It cannot see DMA, so regions lie between margins
- * that hold a byte which no payload does.
+ * AddressSanitizer to guard. Regions lie between margins that hold a byte which
+ * no payload does.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -43,9 +43,11 @@ static void count(void *arg, enum efasim_tap_kind kind, uint32_t qpn,
 		MUST(++driven.qps[qpn].completed <= driven.qps[qpn].fetched);
 }
 
-static void close_card(void)
+void card_close(void)
 {
-	nic_close(driven.nic);
+	if (driven.nic)
+		nic_close(driven.nic);
+	driven.nic = NULL;
 }
 
 static void open_card(void)
@@ -54,7 +56,8 @@ static void open_card(void)
 								ignore_event };
 
 	MUST(driven.nic = nic_open(sim_host(), 0, &callbacks));
-	atexit(close_card);
+	if (!pages[0])
+		atexit(card_close);
 	nic_set_stopped(driven.nic, true);
 	nic_set_tap(driven.nic, count, NULL);
 	nic_host_gid(sim_host(), 0, driven.gid);

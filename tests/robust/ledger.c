@@ -243,8 +243,7 @@ static void strike(struct queue *queue, struct request *request)
 
 void ledger_forget(struct queue *queue)
 {
-	FOR_EACH_REQUEST(queue)
-	{
+	FOR_EACH_REQUEST(queue) {
 		ledger.tally.stale += request->done;
 		queue->cq->room_after_drain += request->signalled;
 		free(request);
@@ -264,7 +263,7 @@ void ledger_check_room(const struct queue *queue, int taken, int wanted)
 	if (queue->length + taken <= queue->depth)
 		return;
 	FOR_EACH_REQUEST(queue)
-	surely_busy += !request->done || is_visible(request);
+		surely_busy += !request->done || is_visible(request);
 	RIG_MUST(surely_busy + taken <= queue->depth);
 }
 
@@ -298,16 +297,15 @@ static void check_completion(const struct ibv_wc *wc, const struct ibv_wc *due)
 static struct request *find(struct queue *queue, uint64_t wr_id)
 {
 	FOR_EACH_REQUEST(queue)
-	if (request->wr.id == wr_id)
-		return request;
+		if (request->wr.id == wr_id)
+			return request;
 	return NULL;
 }
 
 /* A signalled completion tells the caller that earlier buffers are free. */
 static void strike_hidden_before(struct queue *queue, struct request *last)
 {
-	FOR_EACH_REQUEST(queue)
-	{
+	FOR_EACH_REQUEST(queue) {
 		if (request == last)
 			break;
 		if (request->signalled)
@@ -342,8 +340,7 @@ void ledger_polled(struct model_cq *cq, const struct ibv_wc *wc)
 /* Only an unsignalled request that is still out may hold anything back. */
 static void check_nothing_due(struct queue *queue)
 {
-	FOR_EACH_REQUEST(queue)
-	{
+	FOR_EACH_REQUEST(queue) {
 		if (request == queue->unfetched ||
 		    (!request->done && !request->signalled))
 			break;

@@ -28,8 +28,9 @@ for host in seat0 seat1 seat2; do
 		assert_counter $host $name -gt 0
 	done
 done
-# Room for 16 processes: the dead must give way to those that follow them.
-assert_counter crowd fabric_kib -le $((16 * 620))
+# Room for all that nine members can have in flight: the dead must give way to
+# those that follow them.
+assert_counter crowd fabric_kib -le $((9 * 8 * 2 * 320))
 [[ ! -e $file ]] || fail "$file was left behind"
 if [[ $mode == kill ]]; then
 	for name in killed_{program,launcher,both,at_start} orphaned execs \

@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 #include "fabric/layout.h"
-#include "nic/card.h"
+#include "nic/nic.h"
+#include "os/clock.h"
 #include "sim/unit.h"
 
 static const struct nic_callbacks no_callbacks;
@@ -38,7 +39,7 @@ static void path_of(struct nic_config config, char path[PATH_MAX])
 {
 	struct nic_host *host = start(&config);
 
-	snprintf(path, PATH_MAX, "%s", host->fabric->path);
+	snprintf(path, PATH_MAX, "%s", nic_host_fabric(host)->path);
 	nic_host_close(host);
 	assert_int_equal(access(path, F_OK), -1);
 }
@@ -65,7 +66,7 @@ static void names_stay_in_their_folder(void **state)
 		const char *path;
 
 		hosts[i] = start(&config);
-		path = hosts[i]->fabric->path;
+		path = nic_host_fabric(hosts[i])->path;
 		assert_memory_equal(path, "/dev/shm/efasim-", 16);
 		assert_null(strpbrk(path + 16, "/ \n"));
 		assert_int_equal(lstat(path, &st), 0);
@@ -73,8 +74,9 @@ static void names_stay_in_their_folder(void **state)
 		/* No two of these names are one fabric. */
 		assert_int_equal(config.id.index, 0);
 		nic_host_gid(hosts[i], 0, gid);
-		assert_int_equal(fabric_gid_kind(hosts[i]->fabric, gid),
-				 FABRIC_GID_HERE);
+		assert_int_equal(
+			fabric_gid_kind(nic_host_fabric(hosts[i]), gid),
+			FABRIC_GID_HERE);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		nic_host_close(hosts[i]);
@@ -131,7 +133,7 @@ static void any_host_clears_what_the_killed_left(void **state)
 	kill_a_host(&dead);
 	nic_host_close(start(&next));
 	assert_int_equal(access(path, F_OK), -1);
-	assert_int_equal(access(host->fabric->path, F_OK), 0);
+	assert_int_equal(access(nic_host_fabric(host)->path, F_OK), 0);
 	nic_host_close(host);
 }
 
@@ -142,7 +144,7 @@ static void another_version_matters_only_while_it_runs(void **state)
 	char path[PATH_MAX];
 	int fd;
 
-	host->fabric->shared->magic++;
+	nic_host_fabric(host)->shared->magic++;
 	assert_null(nic_host_start(&config, &err));
 	assert_has(err.text, "another version");
 	nic_host_close(host);
@@ -173,6 +175,7 @@ static void an_orphan_leaves_its_successor_alone(void **state)
 	struct nic_host *orphan = nic_host_open(&old, &err);
 	struct nic *nic = nic_open(orphan, 0, &no_callbacks);
 	struct nic_faults faults;
+	uint8_t gid[16];
 
 	nic_host_close(host);
 	host = start(&new);
@@ -183,8 +186,10 @@ static void an_orphan_leaves_its_successor_alone(void **state)
 	faults.partition_from = 0;
 	nic_set_faults(nic, &faults);
 	nic_host_count(orphan, 0, NIC_STAT_cmds_err, 1);
-	report_misuse(nic, "by an orphan");
-	assert_false(card_is_cut_off(host_card(host, 0), fabric_now()));
+	nic_misuse(nic, "by an orphan");
+	nic_host_gid(host, 0, gid);
+	assert_int_equal(fabric_reach(nic_host_fabric(host), gid, clock_now()),
+			 FABRIC_REACHABLE);
 	assert_int_equal(nic_host_counter(host, 0, NIC_STAT_cmds_err), 0);
 	assert_int_equal(nic_host_counter(host, 0, NIC_STAT_misuse), 0);
 
@@ -208,13 +213,15 @@ static void the_last_host_fits_and_the_next_is_refused(void **state)
 	struct nic_host *first = start(&config), *last;
 	uint8_t gid[16];
 
-	crowd_out(first->fabric->shared->host_tenants, FABRIC_MAX_HOSTS);
+	crowd_out(nic_host_fabric(first)->shared->host_tenants,
+		  FABRIC_MAX_HOSTS);
 	config.devices = FABRIC_MAX_DEVICES;
 	last = start(&config);
 	nic_host_gid(last, FABRIC_MAX_DEVICES - 1, gid);
-	assert_ptr_equal(fabric_find_card(first->fabric, gid),
-			 fabric_card(first->fabric, FABRIC_MAX_HOSTS - 1,
-				     FABRIC_MAX_DEVICES - 1));
+	assert_ptr_equal(
+		fabric_find_card(nic_host_fabric(first), gid),
+		&nic_host_fabric(first)->shared->cards[FABRIC_MAX_HOSTS - 1]
+						      [FABRIC_MAX_DEVICES - 1]);
 	assert_null(nic_host_start(&config, &err));
 	assert_has(err.text, "already has 1024 hosts");
 
@@ -226,26 +233,22 @@ static void the_last_host_fits_and_the_next_is_refused(void **state)
 	nic_host_close(first);
 }
 
-static uint8_t accept_packet(void *arg, const struct packet *packet,
-			     payload_t payload)
-{
-	return 0;
-}
-
 static void the_last_port_works_and_the_next_is_refused(void **state)
 {
 	struct nic_config config = config_for("ports");
 	struct nic_host *host = start(&config);
+	struct port_event event = {};
 	struct port *last;
-	uint8_t answer;
 
-	crowd_out(host->fabric->shared->port_tenants, FABRIC_MAX_PORTS);
-	assert_non_null(last = port_open(host->fabric));
-	port_send(last, 0, port_id(last), &(struct packet){});
-	assert_true(port_receive(last, accept_packet, NULL, 0));
-	assert_int_equal(port_reply(last, 0, port_id(last), &answer),
-			 PORT_ANSWERED);
-	assert_null(port_open(host->fabric));
+	crowd_out(nic_host_fabric(host)->shared->port_tenants,
+		  FABRIC_MAX_PORTS);
+	assert_non_null(last = port_open(nic_host_fabric(host)));
+	assert_true(port_connect(last, port_id(last)));
+	parcel_send(last, parcel_get(last, 0), FABRIC_MAX_PORTS - 1,
+		    &(struct packet){});
+	assert_true(port_collect(last) && port_next(last, &event));
+	assert_int_equal(event.delivery.peer, FABRIC_MAX_PORTS - 1);
+	assert_null(port_open(nic_host_fabric(host)));
 	assert_int_equal(errno, EUSERS);
 	port_close(last);
 	nic_host_close(host);

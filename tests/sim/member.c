@@ -15,7 +15,7 @@
 
 enum {
 	LANES = 2, /* requests in flight to each peer */
-	LONGEST = 280000, /* three packets */
+	LONGEST = 280000, /* five packets */
 	SHIFTS = 32768, /* places in the pattern where a payload can start */
 	RECEIVES = 64,
 	RECEIVE_SIZE = 8192,

@@ -10,10 +10,10 @@
 
 enum {
 	PAGE = 65536, /* a multiple of any machine's */
-	LONG_REQUEST = 5 * PAGE, /* three packets, all on the wire at once */
+	LONG_REQUEST = 5 * PAGE, /* several packets, all on the wire at once */
 	ARENA = 1024,
 	REGIONS = 8,
-	SLEEPERS = 70, /* more than a sender has slots */
+	SLEEPERS = 70,
 };
 
 static bool grants(const struct ibv_mr *mr, unsigned int access,
@@ -203,7 +203,7 @@ static void new_owner_of_a_qp_gets_the_whole_write(void)
 	pid = start_process(await_whole_write, false, &first);
 	rig_ep_connect(tx, first);
 	post(tx, long_write());
-	while (efasim_counter("rx_drops") < 2)
+	while (efasim_counter("rx_drops") < 1)
 		efasim_step();
 	RIG_MUST(!kill(pid, SIGKILL) && waitpid(pid, NULL, 0) == pid);
 
@@ -255,13 +255,17 @@ static void many_stopped_peers_hold_up_no_other(void)
 
 static void ordered_requests_time_out_together(void)
 {
-	tx = ENDPOINT();
-	rig_ep_connect(tx, (struct rig_address){});
+	PAIR();
 	efasim_stop();
+	RIG_MUST(!efasim_fault("drop=1"));
 	post_sends(tx, 0, 32);
 	efasim_start();
 	assert_true(expect_all(tx, 0, 32, EFA_IO_UNREACH_REMOTE));
 	assert_in_range(efasim_counter("retrans_pkts"), 1, 31);
+
+	rig_ep_connect(tx, (struct rig_address){});
+	post_sends(tx, 0, 32);
+	assert_true(expect_all(tx, 0, 32, EFA_IO_UNREACH_REMOTE));
 }
 
 static void receive_one(void)

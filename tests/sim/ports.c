@@ -1,218 +1,284 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The wire, with a death or a stop placed exactly between two of its steps. */
-#include <errno.h>
-#include <pthread.h>
-#include <semaphore.h>
-#include <signal.h>
+/* The wire, with a death placed exactly between two of its steps. */
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "fabric/layout.h"
+#include "fabric/link.h"
+#include "os/clock.h"
 #include "sim/unit.h"
 
 static struct fabric *fabric;
 static struct port *sender, *receiver;
-static uint32_t arrived[PORT_SLOTS];
-static unsigned int arrivals;
+static uint64_t now;
+
+static struct port *open_port(void)
+{
+	struct port *port = port_open(fabric);
+
+	assert_non_null(port);
+	port_tend(port, now);
+	return port;
+}
 
 static int open_fabric(void **state)
 {
+	struct fabric_host_id id;
 	char name[32], why[512];
 
 	snprintf(name, sizeof(name), "ports-%d", getpid());
-	fabric = fabric_open(name, true, why, sizeof(why));
-	assert_non_null(fabric);
-	assert_non_null(sender = port_open(fabric));
-	assert_non_null(receiver = port_open(fabric));
-	arrivals = 0;
+	assert_non_null(fabric = fabric_open(name, true, why, sizeof(why)));
+	assert_int_equal(fabric_join(fabric,
+				     &(struct fabric_offer){ .devices = 1 },
+				     &id),
+			 0);
+	sender = open_port();
+	receiver = open_port();
 	return 0;
+}
+
+static void die(struct port **port)
+{
+	if (*port)
+		port_close(*port);
+	*port = NULL;
 }
 
 static int close_fabric(void **state)
 {
-	if (sender)
-		port_close(sender);
-	port_close(receiver);
+	die(&sender);
+	die(&receiver);
 	fabric_close(fabric);
 	return 0;
 }
 
-static void send_number(unsigned int slot, uint32_t number)
+static struct parcel *send_number(uint32_t number, uint32_t length)
 {
-	port_send(sender, slot, port_id(receiver),
-		  &(struct packet){ .imm = number });
+	struct parcel *parcel = parcel_get(sender, length);
+
+	assert_non_null(parcel);
+	assert_true(port_connect(sender, port_id(receiver)));
+	memset(parcel->payload, (uint8_t)number, length);
+	parcel_send(sender, parcel, port_index(port_id(receiver)),
+		    &(struct packet){ .imm = number, .length = length });
+	return parcel;
 }
 
-static uint8_t note(void *arg, const struct packet *packet, payload_t payload)
+static bool next(struct port *port, struct port_event *event)
 {
-	arrived[arrivals++] = packet->imm;
-	return 7;
+	return port_next(port, event) ||
+	       (port_collect(port) && port_next(port, event));
 }
 
-static void expect_numbers(unsigned int count)
+static struct port_event expect(struct port *port, int kind)
 {
-	while (port_receive(receiver, note, NULL, 0))
-		;
-	assert_int_equal(arrivals, count);
-	for (unsigned int i = 0; i < count; i++)
-		assert_int_equal(arrived[i], i);
+	struct port_event event;
+
+	assert_true(next(port, &event));
+	assert_int_equal(event.kind, kind);
+	return event;
 }
 
-static void order_does_not_depend_on_slots(void **state)
+static void expect_nothing(struct port *port)
 {
-	uint8_t answer;
-
-	for (unsigned int i = 0; i < PORT_SLOTS; i++)
-		send_number(i * 37 % PORT_SLOTS, i);
-	assert_int_equal(port_reply(sender, 0, port_id(receiver), &answer),
-			 PORT_PENDING);
-	expect_numbers(PORT_SLOTS);
-	assert_int_equal(port_reply(sender, 0, port_id(receiver), &answer),
-			 PORT_ANSWERED);
-	assert_int_equal(answer, 7);
+	assert_false(next(port, &(struct port_event){}));
 }
 
-/* What a sender does while this receiver is stopped inside a packet. */
-static uint8_t stall(void *arg, const struct packet *packet, payload_t payload)
+static struct delivery expect_number(uint32_t number)
 {
-	if (!packet->imm) {
-		assert_false(port_recall(sender, 0, port_id(receiver)));
-		assert_true(port_recall(sender, 5, port_id(receiver)));
-		send_number(3, 1);
-		send_number(5, 2);
+	struct delivery delivery = expect(receiver, PORT_DELIVERY).delivery;
+
+	assert_int_equal(delivery.packet.imm, number);
+	for (uint32_t i = 0; i < delivery.packet.length; i++)
+		assert_int_equal(((uint8_t *)delivery.payload)[i],
+				 (uint8_t)number);
+	return delivery;
+}
+
+static void answer(struct delivery delivery, uint8_t verdict)
+{
+	delivery_answer(receiver, &delivery,
+			(struct answer){ .verdict = verdict });
+}
+
+/* Twice, since the first sight of a death is only noted. */
+static void tend(struct port *port)
+{
+	for (int i = 0; i < 2; i++)
+		port_tend(port, now += 2 * SECOND);
+}
+
+static long used_kib(void)
+{
+	struct stat st;
+
+	assert_int_equal(fstat(fabric->fd, &st), 0);
+	return st.st_blocks / 2;
+}
+
+static void order_does_not_depend_on_size(void **state)
+{
+	static const uint32_t lengths[] = { 0, PARCEL_LARGE, 1,
+					    PARCEL_SMALL + 1, PARCEL_SMALL };
+	struct parcel *parcels[50];
+	struct delivery kept[50];
+
+	for (uint32_t i = 0; i < 50; i++)
+		parcels[i] = send_number(i, lengths[i % ARRAY_SIZE(lengths)]);
+	for (uint32_t i = 0; i < 50; i++)
+		kept[i] = expect_number(i);
+	expect_nothing(sender);
+	for (uint32_t i = 50; i--;)
+		answer(kept[i], i);
+	for (uint32_t i = 50; i--;) {
+		struct port_event event = expect(sender, PORT_ANSWER);
+
+		assert_ptr_equal(event.parcel, parcels[i]);
+		assert_int_equal(event.answer.verdict, i);
 	}
-	return note(arg, packet, payload);
 }
 
-static void order_survives_a_recall(void **state)
-{
-	send_number(0, 0);
-	send_number(5, 1);
-	assert_true(port_receive(receiver, stall, NULL, 0));
-	expect_numbers(3);
-}
-
-static void packet_longer_than_its_slots(void **state)
-{
-	struct packet packet = { .length = PORT_SLOT_SIZE + 1 };
-	uint8_t answer;
-
-	port_send(sender, PORT_SLOTS - 1, port_id(receiver), &packet);
-	expect_numbers(0);
-	assert_int_equal(
-		port_reply(sender, PORT_SLOTS - 1, port_id(receiver), &answer),
-		PORT_ANSWERED);
-	assert_int_equal(answer, PORT_NO_SENSE);
-}
-
-static uint32_t next_free_index(void)
-{
-	struct port *port = port_open(fabric);
-	uint32_t index;
-
-	assert_non_null(port);
-	index = port_index(port_id(port));
-	port_close(port);
-	return index;
-}
-
-static void death_between_posting_and_ringing(void **state)
+static void dead_sender_keeps_its_place_until_all_has_arrived(void **state)
 {
 	uint32_t index = port_index(port_id(sender));
+	struct delivery first;
 
-	send_number(0, 0);
-	fabric->shared->ports[port_index(port_id(receiver))].inbox[index] = 0;
-	port_close(sender);
-	sender = NULL;
-	assert_int_not_equal(next_free_index(), index);
-	expect_numbers(1);
-	assert_non_null(sender = port_open(fabric));
+	send_number(1, 100);
+	send_number(2, PARCEL_MEDIUM);
+	die(&sender);
+	first = expect_number(1);
+	assert_false(delivery_has_sender(receiver, &first));
+
+	/* It would overwrite them, if it had the same slabs. */
+	sender = open_port();
+	assert_int_not_equal(port_index(port_id(sender)), index);
+	memset(parcel_get(sender, PARCEL_MEDIUM)->payload, 0, PARCEL_MEDIUM);
+	answer(expect_number(2), 0);
+	tend(receiver);
+	die(&sender);
+	sender = open_port();
+	assert_int_not_equal(port_index(port_id(sender)), index);
+
+	answer(first, 0);
+	tend(receiver);
+	die(&sender);
+	sender = open_port();
 	assert_int_equal(port_index(port_id(sender)), index);
+	expect_nothing(sender);
 }
 
-/* A child whose port's thread ends while another thread is inside a packet. */
-static struct {
-	int pipe[2];
-	pthread_t thread;
-	sem_t opened, claimed;
-	struct port *port;
-} child;
-
-static void *hold_port(void *arg)
+static void only_a_promise_outlives_the_receiver(void **state)
 {
-	child.port = port_open(fabric);
-	sem_post(&child.opened);
-	sem_wait(&child.claimed);
-	return NULL;
+	uint32_t id = port_id(receiver);
+	struct delivery promised;
+
+	for (uint32_t i = 0; i < 4; i++)
+		send_number(i, 8);
+	answer(expect_number(0), 5);
+	promised = expect_number(1);
+	delivery_promise(receiver, &promised, (struct answer){ .verdict = 6 });
+	expect_number(2);
+	assert_int_equal(expect(sender, PORT_ANSWER).answer.verdict, 5);
+	tend(sender);
+	expect_nothing(sender);
+
+	die(&receiver);
+	assert_false(port_connect(sender, id));
+	tend(sender);
+	assert_int_equal(expect(sender, PORT_ANSWER).answer.verdict, 6);
+	expect(sender, PORT_NO_ANSWER);
+	expect(sender, PORT_NO_ANSWER);
+	expect_nothing(sender);
 }
 
-static void tell_parent(void)
+static void push_counts_once_all_before_it_has_come(void **state)
 {
-	uint32_t id = port_id(child.port);
+	uint32_t from = port_index(port_id(sender));
+	uint16_t first, third;
 
-	if (write(child.pipe[1], &id, sizeof(id)) < 0)
-		abort();
+	send_number(1, 0);
+	first = expect_number(1).sequence;
+	assert_false(port_is_pushed(receiver, from, first));
+	send_number(2, 0);
+	port_push(sender, port_index(port_id(receiver)));
+	assert_false(port_is_pushed(receiver, from, first));
+	send_number(3, 0);
+	expect_number(2);
+	third = expect_number(3).sequence;
+	assert_true(port_is_pushed(receiver, from, first));
+	assert_false(port_is_pushed(receiver, from, third));
 }
 
-static uint8_t linger(void *arg, const struct packet *packet, payload_t payload)
+static void withdrawal_reaches_the_keeper(void **state)
 {
-	sem_post(&child.claimed);
-	pthread_join(child.thread, NULL);
-	tell_parent();
-	return pause();
+	struct parcel *parcel = send_number(1, 0);
+	struct delivery delivery = expect_number(1);
+
+	assert_false(delivery_is_withdrawn(receiver, &delivery));
+	parcel_withdraw(sender, parcel);
+	expect(receiver, PORT_WITHDRAWAL);
+	assert_true(delivery_is_withdrawn(receiver, &delivery));
 }
 
-static _Noreturn void run_child(void)
+static void corrupt_cells_are_left_alone(void **state)
 {
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	sem_init(&child.opened, 0, 0);
-	sem_init(&child.claimed, 0, 0);
-	pthread_create(&child.thread, NULL, hold_port, NULL);
-	sem_wait(&child.opened);
-	tell_parent();
-	for (;; usleep(100))
-		port_receive(child.port, linger, NULL, 0);
+	struct stored_parcel *parcel = (void *)send_number(1, 8);
+
+	parcel->cell->packet.length = SLAB_SIZE;
+	expect_nothing(receiver);
+
+	parcel = (void *)send_number(2, 8);
+	parcel->cell->next = parcel->number;
+	expect_number(2);
+	expect_nothing(receiver);
+
+	receiver->shared->inbox = FABRIC_MAX_SLABS * CELLS_PER_SLAB;
+	expect_nothing(receiver);
+	send_number(3, 8);
+	expect_number(3);
 }
 
-static void slots_wait_for_the_last_thread(void **state)
+static void memory_follows_the_traffic(void **state)
 {
-	enum port_reply while_dying;
-	uint32_t id, offered;
-	uint8_t answer;
-	pid_t pid;
+	long idle = used_kib();
 
-	assert_int_equal(pipe(child.pipe), 0);
-	pid = fork();
-	if (!pid)
-		run_child();
-	close(child.pipe[1]);
-	assert_int_equal(read(child.pipe[0], &id, sizeof(id)), sizeof(id));
-	port_send(sender, 0, id, &(struct packet){});
-	assert_int_equal(read(child.pipe[0], &id, sizeof(id)), sizeof(id));
-	assert_false(port_alive(fabric, id));
-	while_dying = port_reply(sender, 0, id, &answer);
-	offered = next_free_index();
-	kill(pid, SIGKILL);
-	waitpid(pid, NULL, 0);
+	for (uint32_t i = 0; i < 4096; i++)
+		send_number(i, 64);
+	assert_in_range(used_kib() - idle, 900, 1100);
+	for (uint32_t i = 0; i < 4096; i++) {
+		answer(expect_number(i), 0);
+		parcel_put(sender, expect(sender, PORT_ANSWER).parcel);
+	}
+	tend(sender);
+	assert_int_equal(used_kib(), idle);
+}
 
-	assert_int_equal(while_dying, PORT_PENDING);
-	assert_int_not_equal(offered, port_index(id));
-	assert_int_equal(port_reply(sender, 0, id, &answer), PORT_GONE);
-	assert_int_equal(next_free_index(), port_index(id));
+static void small_parcels_outlast_the_limit(void **state)
+{
+	unsigned int large = 0;
+
+	fabric->shared->slab_limit = 10;
+	while (parcel_get(sender, PARCEL_LARGE))
+		large++;
+	assert_int_equal(large, 10 - 4);
+	assert_non_null(parcel_get(sender, PARCEL_MEDIUM));
+	for (uint32_t i = 0; i < 1000; i++)
+		send_number(i, PARCEL_SMALL);
 }
 
 int main(void)
 {
-#define TEST(f) cmocka_unit_test_setup_teardown(f, open_fabric, close_fabric)
+#define TEST(name) \
+	cmocka_unit_test_setup_teardown(name, open_fabric, close_fabric)
 	const struct CMUnitTest tests[] = {
-		TEST(order_does_not_depend_on_slots),
-		TEST(order_survives_a_recall),
-		TEST(packet_longer_than_its_slots),
-		TEST(death_between_posting_and_ringing),
-		TEST(slots_wait_for_the_last_thread),
+		TEST(order_does_not_depend_on_size),
+		TEST(dead_sender_keeps_its_place_until_all_has_arrived),
+		TEST(only_a_promise_outlives_the_receiver),
+		TEST(push_counts_once_all_before_it_has_come),
+		TEST(withdrawal_reaches_the_keeper),
+		TEST(corrupt_cells_are_left_alone),
+		TEST(memory_follows_the_traffic),
+		TEST(small_parcels_outlast_the_limit),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

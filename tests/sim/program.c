@@ -282,7 +282,7 @@ static void objects_stay_level(void)
 	tx = ENDPOINT(.efa_wc_flags = EFADV_WC_EX_WITH_SGID);
 	use_objects_once();
 	RIG_MUST(!syscall(SYS_fstat, the_card()->context->cmd_fd, &before));
-	stays_level(use_objects_once, 2);
+	stays_level(use_objects_once, 3);
 	RIG_MUST(!syscall(SYS_fstat, the_card()->context->cmd_fd, &after));
 	assert_in_range(after.st_blocks, 1, before.st_blocks + 64);
 }

@@ -23,7 +23,9 @@ leave_free() {
 }
 
 # Processes take their places until there is none; all that have one can talk.
+leave_free $((16 * 1024))
 run_host many -- "$holder" 200
+rm /dev/shm/filler
 assert_provider many
 assert_counter many holders -ge 100
 assert_counter many holders -lt 200
@@ -33,7 +35,7 @@ assert_empty
 
 # However little is left, it is a message and never a signal.
 refusals=0
-for kib in 0 4 16 24 28 32 64 128 512; do
+for kib in 0 4 16 24 32 64 128 192 256; do
 	leave_free $kib
 	status=0
 	efasim --fabric "$FABRIC" -- "$holder" 1 2>"$WORK/full.err" || status=$?

@@ -111,7 +111,8 @@ static void counters_attach_and_detach(void **state)
 	assert_int_equal(*(uint64_t *)ram(SPARE), 5);
 	EXPECT(MALFORMED, ATTACH_COUNTER, in.attach_counter.events = 1 << 10);
 
-	/* When only the errors are taken, the successes must not stay behind.
+	/*
+	 * When only the errors are taken, the successes must not stay behind.
 	 */
 	EXPECT(ADMIN_OK, ATTACH_COUNTER, in.attach_counter.events = 2);
 	EXPECT(ILLEGAL, ATTACH_COUNTER, AS_IS);

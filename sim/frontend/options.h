@@ -3,8 +3,8 @@
  * The options that describe a host, shared by every front end of the card.
  * Whatever is wrong with one ends the program with a line on stderr.
  */
-#ifndef LAUNCHER_OPTIONS_H
-#define LAUNCHER_OPTIONS_H
+#ifndef FRONTEND_OPTIONS_H
+#define FRONTEND_OPTIONS_H
 
 #include "nic/host.h"
 

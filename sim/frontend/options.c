@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/random.h>
 
-#include "launcher/options.h"
+#include "frontend/options.h"
 
 enum {
 	OPT_HELP = 'h',

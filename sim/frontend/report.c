@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "launcher/options.h"
-#include "launcher/report.h"
+#include "frontend/options.h"
+#include "frontend/report.h"
 
 /* Bytes of the trace that serve as locks among the hosts that share it. */
 enum {
@@ -23,6 +23,17 @@ uint64_t report_counter(const struct nic_host *host, enum nic_counter counter)
 	for (uint32_t i = 0; i < nic_host_config(host)->devices; i++)
 		sum += nic_host_counter(host, i, counter);
 	return sum;
+}
+
+void report_unsent(const struct nic_host *host)
+{
+	uint64_t unsent = report_counter(host, NIC_STAT_unsent_requests);
+
+	if (unsent && !nic_host_config(host)->quiet)
+		complain(
+			"%" PRIu64
+			" request%s discarded: a process ended before there was room on the wire",
+			unsent, unsent > 1 ? "s were" : " was");
 }
 
 /* The whole file, to be freed; NULL if it is empty or missing. */

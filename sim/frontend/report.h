@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* What a front end leaves for its user: the counters and the trace. */
-#ifndef LAUNCHER_REPORT_H
-#define LAUNCHER_REPORT_H
+#ifndef FRONTEND_REPORT_H
+#define FRONTEND_REPORT_H
 
 #include "nic/host.h"
 
 /* Summed over the host's cards. */
 uint64_t report_counter(const struct nic_host *host, enum nic_counter counter);
+
+/*
+ * Says so if a process has ended with requests that were not yet on the wire.
+ */
+void report_unsent(const struct nic_host *host);
 
 /*
  * Prints the statistics on stderr: the distinct lines of the file @notes, which

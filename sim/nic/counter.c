@@ -23,7 +23,8 @@ static void set_value(struct event_counter *counter, uint64_t value)
 	uint64_t modulus = counter->report->model->max_comp_cntr_value + 1;
 
 	counter->value = modulus ? value % modulus : value;
-	if (!guard_store(counter->cell, &counter->value, sizeof(value)))
+	if (!guard_copy_ascending(counter->cell, &counter->value,
+				  sizeof(value)))
 		report_misuse(counter->report,
 			      "a counter's memory was unmapped while in use");
 }

@@ -9,6 +9,10 @@
 #include "os/guard.h"
 #include "os/watch.h"
 
+enum {
+	CACHE_LINE = 64
+};
+
 const char *const mr_local_problems[] = {
 	[MR_BAD_KEY] = "the lkey names no region in this QP's PD",
 	[MR_BAD_RANGE] = "the buffer lies outside the lkey's region",
@@ -152,11 +156,27 @@ static uint8_t *translate(const struct nic_mr_attr *attr, uint64_t addr,
 	return start;
 }
 
-/* Returns what has become of the memory, if it cannot be reached. */
-static const char *copy(const struct nic_mr_attr *attr,
-			const struct efa_io_buf *buf, uint8_t *bytes,
-			bool stores)
+/*
+ * A program may watch memory for an RDMA write to land, and with
+ * data_polling_128 for anything else too. Other stores take the quicker way.
+ */
+static bool move(const struct nic_model *model, unsigned int access,
+		 uint8_t *memory, uint8_t *bytes, size_t length)
 {
+	if (!(access & (NIC_ACCESS_LOCAL_WRITE | NIC_ACCESS_REMOTE_WRITE)))
+		return guard_copy(bytes, memory, length);
+	if (access & NIC_ACCESS_REMOTE_WRITE || model->data_polling_128)
+		return guard_copy_ascending(memory, bytes, length);
+	return guard_copy(memory, bytes, length);
+}
+
+/* Returns what has become of the memory, if it cannot be reached. */
+static const char *copy(const struct regions *regions,
+			const struct efa_io_buf *buf, unsigned int access,
+			uint8_t *bytes)
+{
+	const struct nic_mr_attr *attr = &mr_find(regions, buf->key)->attr;
+
 	for (uint64_t done = 0, n; done < buf->length; done += n) {
 		uint8_t *memory;
 
@@ -164,8 +184,8 @@ static const char *copy(const struct nic_mr_attr *attr,
 		memory = translate(attr, buf->addr + done, &n);
 		if (attr->watch && !watch_is_intact(attr->watch, memory, n))
 			return "was used after its pages had been unmapped, replaced or discarded; a card would go on using the old ones, so register the memory again";
-		if (!(stores ? guard_store(memory, bytes + done, n) :
-			       guard_load(bytes + done, memory, n)))
+		if (!move(regions->table.report->model, access, memory,
+			  bytes + done, n))
 			return "was unmapped or protected while in use";
 	}
 	return NULL;
@@ -174,9 +194,6 @@ static const char *copy(const struct nic_mr_attr *attr,
 enum mr_problem mr_dma(const struct regions *regions, const struct qp *qp,
 		       struct dma dma)
 {
-	bool stores =
-		dma.access & (NIC_ACCESS_LOCAL_WRITE | NIC_ACCESS_REMOTE_WRITE);
-
 	for (; dma.length; dma.bufs++) {
 		struct efa_io_buf part = *dma.bufs;
 		enum mr_problem problem;
@@ -191,8 +208,7 @@ enum mr_problem mr_dma(const struct regions *regions, const struct qp *qp,
 		problem = mr_check(regions, qp, &part, dma.access);
 		if (problem)
 			return problem;
-		loss = copy(&mr_find(regions, part.key)->attr, &part, dma.bytes,
-			    stores);
+		loss = copy(regions, &part, dma.access, dma.bytes);
 		if (loss) {
 			report_misuse(qp->report,
 				      "QP %u: the region of key %#x %s",
@@ -204,4 +220,17 @@ enum mr_problem mr_dma(const struct regions *regions, const struct qp *qp,
 		dma.length -= part.length;
 	}
 	return MR_FINE;
+}
+
+void mr_prefetch(const struct regions *regions, uint32_t key, uint64_t addr,
+		 uint32_t length)
+{
+	const struct mr *mr = mr_find(regions, key);
+	uintptr_t start;
+
+	if (!mr || mr->attr.pages)
+		return;
+	start = (uintptr_t)mr->attr.base + (addr - mr->attr.iova);
+	for (uint32_t at = 0; at < length; at += CACHE_LINE)
+		__builtin_prefetch((void *)(start + at), 1, 2);
 }

@@ -59,5 +59,8 @@ enum mr_problem mr_check(const struct regions *regions, const struct qp *qp,
 			 const struct efa_io_buf *buf, unsigned int access);
 enum mr_problem mr_dma(const struct regions *regions, const struct qp *qp,
 		       struct dma dma);
+/* A hint that those bytes will be written. Any arguments are harmless. */
+void mr_prefetch(const struct regions *regions, uint32_t key, uint64_t addr,
+		 uint32_t length);
 
 #endif

@@ -34,6 +34,8 @@ struct qp {
 	/* Stock keeps its phase over RESET; the card follows, once. */
 	bool may_skew, skew;
 	bool has_received;
+	/* For rq_warm(): how far it has come, and how much it has left to do */
+	uint32_t rq_warmed, long_messages;
 
 	struct counter_set counters;
 	struct qp_stats stats;

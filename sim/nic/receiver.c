@@ -192,6 +192,7 @@ static void find_no_receive(struct receiver *receiver, struct qp *qp,
 static void serve(struct receiver *receiver, struct qp *qp,
 		  struct arrival *arrival)
 {
+	receiver->latest_qpn = qp->qpn;
 	finish(receiver, arrival,
 	       responder_serve(&receiver->responder, qp, &arrival->delivery,
 			       arrival->answer));
@@ -364,6 +365,13 @@ uint64_t receiver_deadline(const struct receiver *receiver)
 		if (!TAILQ_EMPTY(&room->brief))
 			deadline = MIN(deadline, room->review_at);
 	return deadline;
+}
+
+bool receiver_warm(struct receiver *receiver)
+{
+	struct qp *qp = qp_find(receiver->responder.qps, receiver->latest_qpn);
+
+	return qp && rq_warm(&receiver->responder.parts, qp);
 }
 
 void receiver_catch_up(struct receiver *receiver)

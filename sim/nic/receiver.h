@@ -34,6 +34,7 @@ struct receiver {
 	struct tree timers; /* of packets that are delayed, or to be retried */
 	uint64_t now; /* set by the card's step or command */
 	bool explained_refusals;
+	uint16_t latest_qpn; /* that has been served */
 	LIST_HEAD(, waiting_room) occupied;
 	struct waiting_room rooms[FABRIC_MAX_QPS]; /* by the QP's index */
 };
@@ -50,6 +51,8 @@ void receiver_take_withdrawals(struct receiver *receiver);
 /* Does what is due, and returns whether anything was. */
 bool receiver_run(struct receiver *receiver);
 uint64_t receiver_deadline(const struct receiver *receiver);
+/* For a core that has nothing else to do: see rq_warm(). */
+bool receiver_warm(struct receiver *receiver);
 /* Lets in what only waits to be overtaken, which a card would have had. */
 void receiver_catch_up(struct receiver *receiver);
 /* For after a QP has changed its state, or gone. */

@@ -6,7 +6,9 @@
 #include "nic/rq.h"
 
 enum {
-	MAX_RX_SGE = 16
+	MAX_RX_SGE = 16,
+	/* A few MiB of full packets, which the last level of cache can hold */
+	MAX_WARM_RECEIVES = 512,
 };
 
 struct receive {
@@ -123,6 +125,29 @@ void rq_flush_at(struct qp *qp, uint64_t due)
 	}
 }
 
+/*
+ * libfabric goes through tens of MiB of receive buffers in turn, so each is
+ * cold when its packet comes. Fetching it takes longer than the copy.
+ */
+bool rq_warm(const struct rq_parts *parts, struct qp *qp)
+{
+	const struct efa_io_rx_desc *ring = qp->attr.rq_ring;
+	uint32_t posted = MIN(available(qp), ring_entries(qp));
+	uint32_t ahead = qp->rq_warmed - qp->rq_fetched;
+	struct efa_io_rx_desc desc;
+
+	if (ahead > posted)
+		ahead = 0;
+	if (!qp->long_messages || ahead >= MIN(posted, MAX_WARM_RECEIVES))
+		return false;
+	qp->long_messages--;
+	qp->rq_warmed = qp->rq_fetched + ahead;
+	desc = ring[qp->rq_warmed++ & (ring_entries(qp) - 1)];
+	mr_prefetch(parts->regions, desc.lkey_ctrl & EFA_IO_LKEY_MASK,
+		    desc.addr, MIN(desc.length, qp->report->model->mtu));
+	return true;
+}
+
 static uint32_t offset_of(const struct qp *qp)
 {
 	return qp->attr.srd ? 0 : EFA_IO_UD_OFFSET;
@@ -153,6 +178,9 @@ static uint8_t place(const struct regions *regions, struct qp *qp,
 	report_count(qp->report, NIC_STAT_recv_wrs, 1);
 	report_count(qp->report, NIC_STAT_recv_bytes, length);
 	qp->stats.rx_bytes += length;
+	if (length > qp->report->model->mtu / 2)
+		qp->long_messages =
+			MIN(qp->long_messages + 1, MAX_WARM_RECEIVES);
 	return EFA_IO_OK;
 }
 

@@ -23,6 +23,11 @@ enum verdict rq_accept(const struct rq_parts *parts, struct qp *qp,
 		       const struct delivery *delivery, struct efa_io_cqe *cqe);
 void rq_complete(const struct rq_parts *parts, struct qp *qp,
 		 struct efa_io_cqe *cqe, uint32_t length);
+/*
+ * Brings the buffer of a coming receive into this core's cache, for each long
+ * message that has arrived. Changes no outcome. False if there is none to do.
+ */
+bool rq_warm(const struct rq_parts *parts, struct qp *qp);
 /* For the error state. */
 void rq_flush(const struct rq_parts *parts, struct qp *qp);
 /* For a QP that is being destroyed: see qp_flush(). */

@@ -189,6 +189,8 @@ static bool step_for_poll(struct runner *runner, struct nic_cq *cq,
 	*mark = device->sender.fetched;
 	if (device->now - runner->worked_at > ROUSE_TIME)
 		port_rouse(device->port);
+	if (!work && !spin.shares_core)
+		work = receiver_warm(&device->receiver);
 	return !work;
 }
 

@@ -110,14 +110,14 @@ static bool try_copy(void (*copy)(uint8_t *, const uint8_t *, size_t), void *to,
 	return true;
 }
 
-bool guard_load(void *to, const void *program, size_t length)
+bool guard_copy(void *to, const void *from, size_t length)
 {
-	return try_copy(copy_in_any_order, to, program, length);
+	return try_copy(copy_in_any_order, to, from, length);
 }
 
-bool guard_store(void *program, const void *from, size_t length)
+bool guard_copy_ascending(void *to, const void *from, size_t length)
 {
-	return try_copy(copy_ascending, program, from, length);
+	return try_copy(copy_ascending, to, from, length);
 }
 
 /* Whether the interrupted instruction itself caused it, so it cannot wait. */

@@ -50,12 +50,12 @@ static inline bool guard_is_entered(void)
 }
 
 /* Both return whether all of the program's memory was accessible. */
-bool guard_load(void *to, const void *program, size_t length);
+bool guard_copy(void *to, const void *from, size_t length);
 /*
  * Another thread sees the bytes arrive in ascending order, and an aligned
  * 64-bit word arrive whole.
  */
-bool guard_store(void *program, const void *from, size_t length);
+bool guard_copy_ascending(void *to, const void *from, size_t length);
 
 /* For a handler's start. Returns whether the program must not see it now. */
 bool guard_intercept(int signal, siginfo_t *info, void *context);

@@ -213,9 +213,9 @@ static struct ibv_context *context_of(int fd, uint64_t user_handle)
 	struct ibv_context *context;
 	int cmd_fd;
 
-	if (!guard_load(&context, (void *)(uintptr_t)user_handle,
+	if (!guard_copy(&context, (void *)(uintptr_t)user_handle,
 			sizeof(void *)) ||
-	    !context || !guard_load(&cmd_fd, &context->cmd_fd, sizeof(cmd_fd)))
+	    !context || !guard_copy(&cmd_fd, &context->cmd_fd, sizeof(cmd_fd)))
 		return NULL;
 	return cmd_fd == fd ? context : NULL;
 }

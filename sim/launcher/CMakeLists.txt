@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
-add_executable(efasim child.c environment.c folder.c main.c sysfs.c)
+add_executable(efasim child.c environment.c folder.c main.c soname.c sysfs.c)
 target_link_libraries(efasim PRIVATE efasim_frontend efasim_kernel)
 add_dependencies(efasim efasim_preload)
 

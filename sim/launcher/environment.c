@@ -75,6 +75,10 @@ void libraries_find(struct libraries *libraries, const char *provider)
 			die("--provider: %s: %m", provider);
 		if (!S_ISREG(st.st_mode))
 			die("--provider: %s is not a library", provider);
+		/* The loader would pass over it, and take the stock one. */
+		if (!library_is_named(found, "libefa.so.1"))
+			die("--provider: %s is not a libefa.so.1 for this machine",
+			    provider);
 		libraries->ibverbs = "";
 	} else {
 		die("--provider takes ours, stock or the path of a libefa, not "

@@ -21,6 +21,9 @@ void folder_remove(void);
 /* sysfs.c */
 void sysfs_create(const struct nic_host *host);
 
+/* soname.c. False too for a file that is no library of this machine's. */
+bool library_is_named(const char *path, const char *soname);
+
 /* environment.c */
 struct libraries {
 	char preload[PATH_MAX];

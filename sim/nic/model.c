@@ -49,7 +49,8 @@ static bool parse_value(const char *text, const struct key *key,
 					     "yes", "false", "true" };
 	static const char *const units[][3] = { { "k", "kb", "kib" },
 						{ "m", "mb", "mib" },
-						{ "g", "gb", "gib" } };
+						{ "g", "gb", "gib" },
+						{ "t", "tb", "tib" } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		if (key->most == 1 && text_word(&text, words[i])) {

@@ -27,6 +27,10 @@ refused 125 'max_qp' --set max_qp=0 true
 refused 125 'drop=0.03' --fault drop=2 true
 refused 125 'ours, stock or the path' --provider mine true
 refused 125 'No such file' --provider "$WORK/none.so" true
+head -c 100 "$EFA_STOCK" >"$WORK/cut.so"
+for bad in "$EFA_BUILD/lib/efasim/libefasim_preload.so" "$EFA_BIN/efa-info" "$WORK/cut.so" "$0"; do
+	refused 125 'is not a libefa.so.1' --provider "$bad" true
+done
 refused 125 'cannot write' --trace "$WORK/none/trace" true
 refused 125 'not a regular file' --trace /dev/null true
 for bad in 0 33 -1 2x '' 18446744073709551617; do
@@ -55,6 +59,11 @@ efasim --set 'max_qp = 0x10' --model=EFA3 --show-model >"$WORK/typed.out"
 cmp "$WORK/clean.out" "$WORK/typed.out" || fail 'the models differ'
 assert_output clean.out '^max_qp=16$'
 assert_output clean.out '^link_gbps=400$'
+
+for unit in 1T 1024G 1tib; do
+	efasim --set max_mr_size=$unit --show-model >"$WORK/large.out"
+	assert_output large.out "^max_mr_size=$((1 << 40))$"
+done
 
 # The command's own options stay its own, with or without the dashes.
 [[ $(efasim --fabric "$FABRIC" echo --stats -- 'a  b') == '--stats -- a  b' ]] ||

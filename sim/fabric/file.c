@@ -106,12 +106,11 @@ static const char *open_file(struct fabric *fabric, bool create)
 	fd_identify(fabric->fd, &fabric->id);
 
 	if (create && !st.st_size)
-		return ftruncate(fabric->fd, sizeof(struct shared_fabric)) ?
+		return ftruncate(fabric->fd, FABRIC_FILE_SIZE) ?
 			       strerror(errno) :
 			       NULL;
 	errno = EPROTO;
-	return st.st_size == sizeof(struct shared_fabric) ? NULL :
-							    other_version;
+	return st.st_size == FABRIC_FILE_SIZE ? NULL : other_version;
 }
 
 /*
@@ -131,7 +130,7 @@ static void *map_unlocked(int fd, size_t size)
 
 static const char *map_file(struct fabric *fabric)
 {
-	size_t size = sizeof(*fabric->shared);
+	size_t size = FABRIC_FILE_SIZE;
 	void *map = mmap(NULL, size, PROT_NONE, MAP_SHARED, fabric->fd, 0);
 	uint64_t magic = 0;
 
@@ -189,7 +188,7 @@ void fabric_close(struct fabric *fabric)
 {
 	tenancy_end(&fabric->host);
 	if (fabric->shared)
-		munmap(fabric->shared, sizeof(*fabric->shared));
+		munmap(fabric->shared, FABRIC_FILE_SIZE);
 	if (fabric->member)
 		remove_if_unused(fabric->fd, fabric->path);
 	if (fabric->fd >= 0)

@@ -3,12 +3,14 @@
 #ifndef FABRIC_LAYOUT_H
 #define FABRIC_LAYOUT_H
 
+#include <sys/param.h>
+
 #include "fabric/port.h"
 #include "fabric/tenancy.h"
 #include "os/fd.h"
 
 /* Change it with any change to this file or to what packets mean. */
-#define FABRIC_MAGIC 0x346d6973616665ULL
+#define FABRIC_MAGIC 0x356d6973616665ULL
 
 enum {
 	CELL_SIZE = 128,
@@ -76,8 +78,8 @@ struct shared_port {
  */
 struct shared_fabric {
 	_Atomic uint64_t magic;
-	_Atomic uint32_t ports_end,
-		slabs_end; /* none beyond was ever claimed */
+	/* None beyond these was ever claimed. */
+	_Atomic uint32_t ports_end, slabs_end;
 	_Atomic uint32_t slab_limit; /* beyond it, only for small parcels */
 	tenant_t host_tenants[FABRIC_MAX_HOSTS];
 	tenant_t port_tenants[FABRIC_MAX_PORTS];
@@ -85,8 +87,11 @@ struct shared_fabric {
 	_Atomic uint32_t slab_owners[FABRIC_MAX_SLABS]; /* port ids, by CAS */
 	struct fabric_card cards[FABRIC_MAX_HOSTS][FABRIC_MAX_DEVICES];
 	struct shared_port ports[FABRIC_MAX_PORTS];
-	_Alignas(SLAB_SIZE) struct cell slabs[FABRIC_MAX_SLABS][CELLS_PER_SLAB];
 };
+
+/* The slabs follow, each on whole pages of any machine. */
+#define SLABS_OFFSET roundup(sizeof(struct shared_fabric), SLAB_SIZE)
+#define FABRIC_FILE_SIZE (SLABS_OFFSET + (size_t)FABRIC_MAX_SLABS * SLAB_SIZE)
 
 struct fabric {
 	struct shared_fabric *shared;
@@ -100,6 +105,13 @@ struct fabric {
 	_Atomic uint8_t exposed_cards[FABRIC_MAX_HOSTS];
 	char path[256];
 };
+
+static inline struct cell *slab_cells(const struct fabric *fabric,
+				      uint32_t slab)
+{
+	return (struct cell *)((uint8_t *)fabric->shared + SLABS_OFFSET +
+			       (size_t)slab * SLAB_SIZE);
+}
 
 static inline bool port_is_alive(const struct fabric *fabric, uint32_t id)
 {

@@ -30,7 +30,7 @@ struct fate {
 	uint64_t luck; /* seeds the draws that decide its losses */
 	float drop; /* the chance that an attempt is lost */
 	uint32_t timeout_ms; /* for attempts that are lost */
-	uint32_t hold; /* for how many ns it waits to be overtaken */
+	uint32_t hold; /* for how many ns late ones wait for the next request */
 	uint16_t lateness; /* by how many later requests */
 	uint8_t rnr_retries;
 };

@@ -50,10 +50,10 @@ struct cell *pool_cell(struct fabric *fabric, uint32_t number)
 	uint32_t slab = slab_of(number);
 
 	if (slab >= FABRIC_MAX_SLABS ||
-	    !reach(shared->slabs, SLAB_SIZE, slab, &fabric->exposed_slabs,
-		   &shared->slabs_end))
+	    !reach(slab_cells(fabric, 0), SLAB_SIZE, slab,
+		   &fabric->exposed_slabs, &shared->slabs_end))
 		return NULL;
-	return &shared->slabs[slab][(number - 1) % CELLS_PER_SLAB];
+	return slab_cells(fabric, slab) + (number - 1) % CELLS_PER_SLAB;
 }
 
 static bool is_linked(struct fabric *fabric, uint32_t index)
@@ -135,7 +135,7 @@ int pool_claim_slab(struct fabric *fabric, uint32_t id, bool past_limit)
 		if (!atomic_compare_exchange_strong(&shared->slab_owners[i],
 						    &owner, id))
 			continue;
-		if (fabric_reserve(fabric, shared->slabs[i], SLAB_SIZE)) {
+		if (fabric_reserve(fabric, slab_cells(fabric, i), SLAB_SIZE)) {
 			pool_release_slab(fabric, i);
 			return -1;
 		}
@@ -148,7 +148,6 @@ int pool_claim_slab(struct fabric *fabric, uint32_t id, bool past_limit)
 /* A bare system call, because MPI libraries take locks in their hooks. */
 void pool_release_slab(struct fabric *fabric, uint32_t slab)
 {
-	syscall(SYS_madvise, fabric->shared->slabs[slab], SLAB_SIZE,
-		MADV_REMOVE);
+	syscall(SYS_madvise, slab_cells(fabric, slab), SLAB_SIZE, MADV_REMOVE);
 	fabric->shared->slab_owners[slab] = 0;
 }

@@ -95,8 +95,7 @@ static void cut(struct store *store, struct slab *slab)
 
 		parcel->slab = slab;
 		parcel->number = slab->index * CELLS_PER_SLAB + place + 1;
-		parcel->cell =
-			&store->fabric->shared->slabs[slab->index][place];
+		parcel->cell = slab_cells(store->fabric, slab->index) + place;
 		parcel->parcel.payload = parcel->cell + 1;
 		parcel->parcel.room = rooms[slab->size];
 		shelve(store, parcel);

@@ -24,8 +24,7 @@ struct source {
 	uint64_t turns; /* requests so far */
 	uint64_t latest; /* when the last of them was sent */
 	struct arrival_list held; /* in the order that they go on */
-	LIST_ENTRY(source)
-	entry; /* in arrivals->holding, while there are any */
+	LIST_ENTRY(source) entry; /* in arrivals->holding, if there are any */
 	uint16_t held_from; /* the sequence number of the first */
 	uint64_t held_until;
 	struct trail *trails; /* by lane */
@@ -128,7 +127,6 @@ static void hold(struct arrivals *arrivals, struct source *source,
 		LIST_INSERT_HEAD(&arrivals->holding, source, entry);
 		source->held_from = arrival->delivery.sequence;
 	}
-	source->held_until = source->latest + fate->hold;
 	/* Among those of one turn, the later goes first. */
 	TAILQ_FOREACH_REVERSE(before, &source->held, arrival_list, entry)
 		if (before->turn < arrival->turn)
@@ -182,6 +180,7 @@ bool arrivals_add(struct arrivals *arrivals, const struct delivery *delivery,
 	if (packet->flags & PACKET_TAKES_TURN) {
 		source->turns++;
 		source->latest = sent_at;
+		source->held_until = sent_at + packet->fate.hold;
 		if (packet->fate.lateness)
 			hold(arrivals, source, arrival);
 	}

@@ -4,7 +4,7 @@
  * which such packets go on.
  *
  * A late packet is held until enough later requests of its sender have passed,
- * that sender pushes, or its time is up. A packet that must follow another
+ * that sender pushes, or it falls silent. A packet that must follow another
  * waits for that one to be answered.
  */
 #ifndef NIC_ARRIVAL_H

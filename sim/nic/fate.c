@@ -16,6 +16,10 @@
 #define HOLD_CREDIT (10 * HOLD_PRICE)
 
 enum {
+	/*
+	 * On top, they may take a quarter of the time of those that were not.
+	 */
+	HOLD_REFUND = HOLD_PRICE / LONG_HOLD / 4,
 	MAX_BACKOFF_SHIFT = 7,
 	/* Time alone could pass while this process was not running. */
 	MIN_LOSSES_FOR_TIMEOUT = 8,
@@ -82,6 +86,13 @@ void patience_spend(struct patience *patience, uint64_t now)
 	if (patience_hold(patience, now) == LONG_HOLD)
 		patience->repaid_at =
 			MAX(patience->repaid_at, now) + HOLD_PRICE;
+}
+
+void patience_earn(struct patience *patience, uint64_t gap)
+{
+	if (gap < LONG_HOLD)
+		patience->repaid_at -=
+			MIN(patience->repaid_at, gap * HOLD_REFUND);
 }
 
 bool fate_drops(const struct fate *fate, uint32_t offset, uint32_t attempt)

@@ -13,7 +13,7 @@
 /*
  * A late request waits to be overtaken until its sender starts waiting too. A
  * sender that shows no sign of that makes it wait in vain, so those waits have
- * a budget.
+ * a budget. Waits that were not in vain add to it.
  */
 struct patience {
 	uint64_t repaid_at;
@@ -24,6 +24,8 @@ struct fate fate_draw(const struct qp *qp, uint64_t request,
 /* For how long a packet that is sent now may wait to be overtaken. */
 uint32_t patience_hold(const struct patience *patience, uint64_t now);
 void patience_spend(struct patience *patience, uint64_t now);
+/* A request has come @gap after the one before, in time to overtake. */
+void patience_earn(struct patience *patience, uint64_t gap);
 
 /* Whether --fault drop takes that attempt at the packet at @offset. */
 bool fate_drops(const struct fate *fate, uint32_t offset, uint32_t attempt);

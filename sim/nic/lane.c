@@ -169,10 +169,13 @@ static void take_turn(struct lanes *lanes, const struct request *request,
 	struct peer *peer = request->journey.lane->peer;
 	uint64_t turn = ++peer->turns + packet->fate.lateness;
 
+	if (peer->parcels && peer->last_turn >= peer->turns)
+		patience_earn(&lanes->patience, now - peer->turned_at);
+	peer->turned_at = now;
 	packet->flags |= PACKET_TAKES_TURN;
+	packet->fate.hold = patience_hold(&lanes->patience, now);
 	if (!packet->fate.lateness)
 		return;
-	packet->fate.hold = patience_hold(&lanes->patience, now);
 	peer->last_turn = MAX(peer->last_turn, turn);
 	if (is_bulk(request) && request->journey.turns_first)
 		peer->last_bulk_turn = MAX(peer->last_bulk_turn, turn);

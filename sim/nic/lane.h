@@ -24,6 +24,7 @@ struct peer {
 
 	/* Counts of requests: those sent, and those that late ones wait for. */
 	uint64_t turns, last_turn, last_bulk_turn;
+	uint64_t turned_at; /* when the latest was sent */
 	LIST_ENTRY(peer) in_holding;
 	bool is_holding;
 };

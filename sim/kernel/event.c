@@ -202,7 +202,9 @@ int call_new_channel(struct call *call, bool async)
 {
 	int err = channel_open(call->file, async, &call->new_channel);
 
-	return err ? refuse(call, err, "no event file can be opened") : 0;
+	return err ? refuse(call, err,
+			    "no event file can be opened; it takes two free descriptors, and /proc") :
+		     0;
 }
 
 static int alloc_async_event(struct call *call)

@@ -187,7 +187,9 @@ static int watch_mapped(struct call *call, uint64_t start, uint64_t end,
 		if (err)
 			explain_unwatched(call, err);
 	}
-	watch_add(watch, start & ~(page_size() - 1), page_align(end), shared);
+	if (watch_add(watch, start & ~(page_size() - 1), page_align(end),
+		      shared))
+		return refuse(call, ENOMEM, "out of memory");
 	return 0;
 }
 

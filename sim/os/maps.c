@@ -72,12 +72,16 @@ static int ask(uint64_t address, struct mapping *mapping)
 
 static int read_list(uint64_t address, struct mapping *mapping)
 {
-	FILE *maps = fopen(MAPS_PATH, "re");
+	int fd = fcntl(list_fd(), F_DUPFD_CLOEXEC, 0);
+	FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
 	char *line = NULL, *rest;
 	size_t size = 0;
 
-	if (!maps)
-		return errno;
+	if (!maps) {
+		fd_close(fd);
+		return fd < 0 ? ENOENT : ENOMEM;
+	}
+	rewind(maps);
 	*mapping = (struct mapping){};
 	while (mapping->end <= address && getline(&line, &size, maps) > 0) {
 		mapping->start = strtoull(line, &rest, 16);

@@ -6,7 +6,8 @@
  *
  * Such a call does not return until the news has been read, and its caller may
  * hold any lock of malloc's. So the watcher never allocates, and nothing is
- * allocated or unmapped under its lock.
+ * allocated or unmapped under its lock. Nor does it map: it could land in the
+ * very hole that the program is about to fill.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -70,11 +71,6 @@ static uint64_t page_of(const struct watch *watch, uint64_t address)
 	return (address - watch->range.key) / getpagesize();
 }
 
-static size_t bitmap_size(const struct watch *watch)
-{
-	return howmany(page_of(watch, watch->range.end), NBBY);
-}
-
 static void mark_lost(struct tree_node *range, void *arg)
 {
 	struct watch *watch = TREE_OWNER(range, struct watch, range);
@@ -84,10 +80,8 @@ static void mark_lost(struct tree_node *range, void *arg)
 
 	if (loss->discarded && watch->shared)
 		return;
-	if (!watch->damaged && end - start < range->end - range->key)
-		watch->lost = map_zeroes(bitmap_size(watch));
 	watch->damaged = true;
-	for (; watch->lost && start < end; start += getpagesize())
+	for (; start < end; start += getpagesize())
 		setbit(watch->lost, page_of(watch, start));
 }
 
@@ -230,14 +224,18 @@ static void await_old_news(void)
 		sched_yield();
 }
 
-void watch_add(struct watch *watch, uint64_t start, uint64_t end, bool shared)
+int watch_add(struct watch *watch, uint64_t start, uint64_t end, bool shared)
 {
 	*watch = (struct watch){ .range = { .key = start, .end = end },
 				 .shared = shared };
+	watch->lost = calloc(howmany(page_of(watch, end), NBBY), 1);
+	if (!watch->lost)
+		return ENOMEM;
 	await_old_news();
 	pthread_mutex_lock(&watcher.lock);
 	tree_insert(&watcher.watches, &watch->range);
 	pthread_mutex_unlock(&watcher.lock);
+	return 0;
 }
 
 void watch_remove(struct watch *watch)
@@ -245,23 +243,21 @@ void watch_remove(struct watch *watch)
 	pthread_mutex_lock(&watcher.lock);
 	tree_remove(&watcher.watches, &watch->range);
 	pthread_mutex_unlock(&watcher.lock);
-	if (watch->lost)
-		syscall(SYS_munmap, watch->lost, bitmap_size(watch));
+	free(watch->lost);
 }
 
 bool watch_is_intact(const struct watch *watch, const void *start,
 		     size_t length)
 {
 	uint64_t page, last;
-	bool intact;
+	bool intact = true;
 
 	if (!watcher.reading && !watch->damaged)
 		return true;
 	page = page_of(watch, (uintptr_t)start);
 	last = page_of(watch, (uintptr_t)start + length - 1);
 	pthread_mutex_lock(&watcher.lock);
-	intact = !watch->damaged || watch->lost;
-	for (; intact && watch->lost && page <= last; page++)
+	for (; intact && page <= last; page++)
 		intact = isclr(watch->lost, page);
 	pthread_mutex_unlock(&watcher.lock);
 	return intact;

@@ -20,13 +20,13 @@ struct watch {
 	struct tree_node range;
 	bool shared; /* its pages survive MADV_DONTNEED */
 	atomic_bool damaged; /* also read without the lock */
-	uint8_t *lost; /* a bit for each page; NULL if none is lost, or all */
+	uint8_t *lost; /* a bit for each page */
 };
 
 /* Has the kernel report on that mapping. Returns 0, or why it will not. */
 int watch_mapping(const struct mapping *mapping);
-/* For a range in such mappings. */
-void watch_add(struct watch *watch, uint64_t start, uint64_t end, bool shared);
+/* For a range in such mappings. Returns 0 or ENOMEM. */
+int watch_add(struct watch *watch, uint64_t start, uint64_t end, bool shared);
 /* Does nothing to a zeroed watch. */
 void watch_remove(struct watch *watch);
 /* Whether those bytes are still on the pages that they had when added. */

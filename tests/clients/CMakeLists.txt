@@ -3,6 +3,7 @@
 # Programs that others wrote, unmodified, on our provider and on the stock one.
 include("${PROJECT_SOURCE_DIR}/examples/mpi.cmake")
 efa_mpi_program(mpi_check)
+efa_mpi_program(mpi_last_words)
 
 # conda-forge's libfabric has no headers, and Debian's serve for it too.
 find_path(FABRIC_INCLUDE_DIR rdma/fabric.h)
@@ -33,6 +34,9 @@ foreach(set quick slow)
   client_test(fabtests ${set} latest)
   client_test(ucx ${set} latest)
 endforeach()
+
+efa_add_test(clients/mpi-seeds GROUP clients TIMEOUT 3000
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/mpi.sh" ours seeds)
 
 foreach(provider ours stock)
   efa_add_test(clients/pyverbs-${provider} STACKS system

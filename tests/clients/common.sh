@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034 # The scripts use the variables.
 #
 # What the client tests share. Each is run as: SCRIPT ours|stock SET, where the
-# set is quick or slow. ONLY=REGEX picks cases, to look into a failure.
+# set is quick, slow or its own. ONLY=REGEX picks cases, to look into a failure.
 # A script sets CLIENT to have that built for the latest stack, and put on PATH.
 
 # Several clients listen on every interface, so give them only loopback. Where

@@ -66,6 +66,20 @@ faulty() {
 	assert_counter "${hosts[0]}" retrans_pkts -gt 0
 }
 
+# harsh LIBRARY SEED
+harsh() {
+	check "$1" 2 65536 --seed "$2" --fault drop=5%,delay=0us..2ms,reorder=64,rnr=5%
+	assert_counter "${hosts[0]}" retrans_pkts -gt 0
+	assert_counter "${hosts[0]}" rx_drops -gt 0
+}
+
+# last_words LIBRARY
+last_words() {
+	job "$1" 2 tests/clients/mpi_last_words 1000
+	assert_output job.out '^1000 messages arrived$'
+	each_received 1
+}
+
 libraries=(openmpi4)
 [[ $EFA_STACK == system ]] || libraries=(openmpi5 openmpi5-ucx mpich)
 
@@ -75,7 +89,8 @@ quick)
 	for library in "${libraries[@]}"; do
 		try check "$library" 2 $((1 << 20))
 	done
-	finish $((1 + ${#libraries[@]}))
+	try last_words "${libraries[-1]}"
+	finish $((2 + ${#libraries[@]}))
 	;;
 slow)
 	for library in "${libraries[@]}"; do
@@ -87,6 +102,14 @@ slow)
 		try faulty "${libraries[seed % ${#libraries[@]}]}" "$seed"
 	done
 	finish $((20 + 3 * ${#libraries[@]}))
+	;;
+seeds)
+	for library in "${libraries[@]}"; do
+		for seed in {1..50}; do
+			try harsh "$library" "$seed"
+		done
+	done
+	finish $((50 * ${#libraries[@]}))
 	;;
 *) fail "no such set" ;;
 esac

@@ -363,6 +363,35 @@ static void peer_that_answered_is_remembered(void)
 	await_peer_exit();
 }
 
+static void die_at_completion(void *arg, enum efasim_tap_kind kind,
+			      uint32_t qpn, void *bytes, size_t length)
+{
+	if (kind == EFASIM_TAP_COMPLETION && rx->mem[0])
+		raise(SIGKILL);
+}
+
+/* Its host ends with it, so nobody is left to answer. */
+static void peer_dies_as_a_write_lands(void)
+{
+	rx = ENDPOINT();
+	post_recv(rx, 0, 0);
+	efasim_tap(die_at_completion, NULL);
+	efasim_stop();
+	connect_to_peer(rx);
+	efasim_start();
+	pause();
+}
+
+static void write_that_landed_succeeds(void)
+{
+	tx = ENDPOINT();
+	connect_to_peer(tx);
+	tx->mem[0] = 1;
+	post(tx, rig_wr(tx, IBV_WR_RDMA_WRITE_WITH_IMM, 1, 0, 8));
+	await_peer_exit();
+	expect(tx, 1, EFA_IO_OK);
+}
+
 #define QUICKLY "--set timeout_ms=20"
 
 const struct scenario scenarios[] = {
@@ -375,6 +404,8 @@ const struct scenario scenarios[] = {
 	{ "peer_outlives_its_host", requests_in_flight_fail, 0, QUICKLY,
 	  orphaned_peer },
 	SCENARIO(peer_that_answered_is_remembered, 0, QUICKLY, replaced_peer),
+	SCENARIO(write_that_landed_succeeds, 0, QUICKLY,
+		 peer_dies_as_a_write_lands),
 	SCENARIO(many_stopped_peers_hold_up_no_other, 0, QUICKLY),
 	SCENARIO(ordered_requests_time_out_together, 0, QUICKLY " --in-order"),
 	SCENARIOS_END,

@@ -4,6 +4,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <malloc.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -150,14 +151,19 @@ static void lost_memory_fails_in_every_role(void)
 	}
 }
 
-/* As the filters of some containers do. */
-static void process_vm_calls_are_forbidden(void)
+/* The argument's lower half comes first on our machines. */
+#define LOAD(field) \
+	BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+
+/* As in a container on Linux before 6.11, which has no PROCMAP_QUERY. */
+static void newer_calls_are_refused(void)
 {
 	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
-			 offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_process_vm_readv, 1, 0),
-		BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_process_vm_writev, 0, 1),
+		LOAD(nr),
+		BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_userfaultfd, 3, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_ioctl, 0, 3),
+		LOAD(args[1]),
+		BPF_JUMP(BPF_JMP | BPF_JEQ, _IOWR('f', 17, uint64_t[13]), 0, 1),
 		BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
 		BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
 	};
@@ -165,8 +171,8 @@ static void process_vm_calls_are_forbidden(void)
 
 	RIG_MUST(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 	RIG_MUST(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter));
-	RIG_MUST(syscall(SYS_process_vm_readv, 0, 0, 0, 0, 0, 0) &&
-		 errno == EPERM);
+	RIG_MUST(syscall(SYS_userfaultfd, 1) < 0 && errno == EPERM);
+	card_says("cannot see whether registered memory is replaced");
 	lost_memory_fails_in_every_role();
 	close_fixtures();
 	program_reuses_every_descriptor();
@@ -303,7 +309,7 @@ const struct scenario scenarios[] = {
 	SCENARIO(program_closes_every_descriptor, 0, "--devices 2"),
 	SCENARIO(program_reuses_every_descriptor, 0, "--devices 2"),
 	SCENARIO(lost_memory_fails_in_every_role, 0),
-	SCENARIO(process_vm_calls_are_forbidden, 0, "--devices 2"),
+	SCENARIO(newer_calls_are_refused, 0, "--devices 2"),
 	SCENARIO(explanation_into_a_broken_pipe, 0),
 	SCENARIO(objects_stay_level, 0),
 	SCENARIO(cards_stay_level, 0),

@@ -2,6 +2,8 @@
 /* What the admin interface does with input that Linux never sends. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "efa_io.h"
 #include "vm/driver.h"
@@ -251,6 +253,20 @@ static void bad_stores_are_counted_and_ignored(void **state)
 	assert_int_equal(read_register(REG_STATUS), status);
 }
 
+static void a_quiet_check_names_the_misuse(void **state)
+{
+	int saved = dup(STDERR_FILENO), file = memfd_create("stderr", 0);
+	char said[256] = "";
+
+	dup2(file, STDERR_FILENO);
+	write_bar(BAR_REGISTERS, REG_STATUS, 0);
+	dup2(saved, STDERR_FILENO);
+	assert_true(pread(file, said, sizeof(said) - 1, 0) > 0);
+	assert_non_null(strstr(said, "misuse: "));
+	close(file);
+	close(saved);
+}
+
 /* Empty sends to an AH that does not exist, so each ends at once. */
 static void post_sends(const struct admin_qp_created *qp, uint32_t *posted,
 		       int count)
@@ -389,6 +405,9 @@ int main(void)
 		TEST(bad_page_lists_are_refused),
 		TEST(a_broken_queue_stops_until_reset),
 		TEST(bad_stores_are_counted_and_ignored),
+		cmocka_unit_test_prestate_setup_teardown(
+			a_quiet_check_names_the_misuse, driver_setup,
+			driver_teardown, &driver),
 		TEST(every_doorbell_is_held_to_the_batch_limit),
 		TEST(a_masked_interrupt_waits),
 		TEST(an_event_queue_interrupts_once_per_arming),

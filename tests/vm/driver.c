@@ -74,6 +74,7 @@ int driver_setup(void **state)
 	assert_int_equal(nic_model_init(&config.model, "0xefa4", &err), 0);
 	snprintf(config.fabric, sizeof(config.fabric), "pci-test-%d", getpid());
 	config.quiet = true;
+	config.check = *state;
 	driver.host = nic_host_start(&config, &err);
 	assert_non_null(driver.host);
 	driver.card = card_open(driver.host, &err);

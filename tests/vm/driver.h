@@ -40,7 +40,7 @@ struct driver {
 
 extern struct driver driver;
 
-/* For cmocka: a 0xefa4 with its admin queues running. */
+/* For cmocka: a 0xefa4 with its admin queues running; with a state, --check. */
 int driver_setup(void **state);
 int driver_teardown(void **state);
 #define TEST(name) \

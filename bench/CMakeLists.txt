@@ -32,6 +32,9 @@ foreach(program control network tcp)
   target_link_libraries(bench_${program} PRIVATE bench_measure)
 endforeach()
 
+add_library(bench_mpi_clock MODULE mpi_clock.c)
+target_link_libraries(bench_mpi_clock PRIVATE bench_measure)
+
 file(GENERATE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/stack" CONTENT
   "${STOCK_LIBEFA}\n${RDMA_CORE_RELEASE}\n${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}\n")
 

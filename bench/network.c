@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,7 +19,8 @@
 enum {
 	MAX_QPS = 250,
 	TRANSFER_ID = MAX_QPS,
-	DEPTH = 128,
+	DEPTH = 512,
+	FULL_QUEUE = 4096,
 	PATIENCE_MS = 60000,
 	/* A message's length says what it is. */
 	GOODBYE = 0,
@@ -212,12 +214,62 @@ static double mib_per_host(int hosts, const char *fabric)
 	return kib / 1024 / hosts;
 }
 
+/* Each on a mapping of its own. Gives the time for one, in us. */
+static double add_regions(int count)
+{
+	size_t page = getpagesize();
+	uint8_t *pages = mmap(NULL, 2 * page * count, PROT_NONE,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uint64_t start;
+
+	for (int i = 0; i < count; i++)
+		RIG_MUST(!mprotect(pages + 2 * page * i, page, PROT_READ));
+	start = now_ns();
+	for (int i = 0; i < count; i++)
+		RIG_MUST(ibv_reg_mr(card.pd, pages + 2 * page * i, page, 0));
+	return (now_ns() - start) / 1e3 / count;
+}
+
+/* From other QPs, each to itself, which has no receive. */
+static void add_waiting_sends(int count)
+{
+	struct rig_ep ep;
+
+	for (int i = 0; i < count; i++) {
+		struct rig_wr wr;
+
+		if (i % FULL_QUEUE == 0) {
+			rig_ep_open(
+				&ep, &card,
+				&(struct rig_ep_attr){
+					.cap = { FULL_QUEUE, 1, 1, 1, 0 } });
+			rig_ep_connect(&ep, rig_ep_address(&ep));
+		}
+		wr = rig_wr(&ep, IBV_WR_SEND, i, 0, PING_SIZE);
+		RIG_MUST(!rig_post(&ep, &wr, 1, NULL));
+	}
+}
+
+/* What a test such as "round_trip/300 regions" has beside its traffic. */
+static void add_load(const char *test)
+{
+	int count = (int)strtol(test + strcspn(test, "123456789"), NULL, 10);
+	char row[64];
+
+	snprintf(row, sizeof(row), "ibv_reg_mr/%d regions (us)", count);
+	if (name_matches(test, "regions$"))
+		print_sample(row, "efasim", add_regions(count));
+	else if (name_matches(test, "waiting sends$"))
+		add_waiting_sends(count);
+}
+
 static void lead(const char *test, int hosts, const char *fabric, long ms)
 {
 	char row[64];
 
 	for (int i = 2; i < hosts; i++)
 		RIG_MUST(next_message().byte_len == GREETING);
+	add_load(test);
 	/* An answer shows that the peer has the AH that RDMA needs. */
 	round_trips(NULL);
 	snprintf(row, sizeof(row), "%s (us)", test);

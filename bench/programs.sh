@@ -6,8 +6,9 @@
 
 # mpi STACK efasim|tcp RANKS COMMAND...: runs in the current folder.
 mpi() {
-	local folder=${build%/*}/$1 mpirun=mpirun wrap=() options
+	local folder=${build%/*}/$1 mpirun=mpirun wrap=() options preload
 
+	preload=$folder/bench/libbench_mpi_clock.so
 	options=(--allow-run-as-root --oversubscribe -np "$3")
 	if [ "$2" = tcp ]; then
 		options+=(--mca pml ob1 --mca btl "self,tcp" --mca btl_tcp_if_include lo)
@@ -22,17 +23,21 @@ mpi() {
 	if [ "$1" = latest ]; then
 		# Debian's programs run unchanged on the newer library.
 		mpirun=$folder/env/bin/mpirun
-		# shellcheck disable=SC2016
-		wrap+=(sh -c 'LD_PRELOAD=$LD_PRELOAD:$0 exec "$@"' "$folder/env/lib/libmpi.so.40")
+		preload+=:$folder/env/lib/libmpi.so.40
 	fi
-	rm -f host*
+	# shellcheck disable=SC2016
+	wrap+=(sh -c 'LD_PRELOAD=$LD_PRELOAD:$0 exec "$@"' "$preload")
+	rm -f host* worked
 	OMP_NUM_THREADS=1 timeout 300 "$mpirun" "${options[@]}" "${wrap[@]}" "${@:4}" \
 		>output 2>&1 </dev/null || die "$4 failed on $2: $(tail -n 20 output host* 2>&1)"
 	[ "$2" = tcp ] || [ "$(grep -lE '^rx_bytes [0-9]{7}' host* | wc -l)" = "$3" ] ||
 		die "$4: its traffic did not cross the card"
 }
 
-# timed ROW PROOF_FILE PROOF STACK RANKS COMMAND...: from mpirun's start to its end.
+# timed ROW PROOF_FILE PROOF STACK RANKS COMMAND...
+#
+# The job is from mpirun's start to its end. The work is the longest that a rank
+# took between MPI_Init() and MPI_Finalize().
 timed() {
 	local column start
 
@@ -41,7 +46,9 @@ timed() {
 		rm -f "$2"
 		start=${EPOCHREALTIME/./}
 		mpi "$4" $column "${@:5}"
-		printf '%s (s)\t%s\t%se-6\n' "$1" $column $((${EPOCHREALTIME/./} - start))
+		printf '%s, job (s)\t%s\t%se-6\n' "$1" $column $((${EPOCHREALTIME/./} - start))
+		[ "$(wc -l <worked)" = "$5" ] || die "$1: not every rank was timed"
+		printf '%s, work (s)\t%s\t%s\n' "$1" $column "$(sort -n worked | tail -n 1)"
 		grep -qE "$3" "$2" || die "$1 gave a wrong result on $column"
 	done
 }

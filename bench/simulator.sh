@@ -104,8 +104,11 @@ measure_simulator() {
 		for count in 1 16 250; do
 			network "round_trip/$count QPs" "$count" 2
 		done
-		for count in 2 16 64; do
+		for count in 2 16 64 256; do
 			network "round_trip/$count hosts" 1 "$count"
+		done
+		for count in {300,30000}\ {regions,waiting\ sends}; do
+			network "round_trip/$count" 1 2
 		done
 		start_up
 	done

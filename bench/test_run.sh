@@ -23,11 +23,13 @@ bench headline --row '^wr_write/16/' || fail "$(<"$WORK/out")"
 	fail "two rows on three cards should have every figure: $(<"$WORK/out")"
 assert_output out "^\| 0xefa4 +\| +2 \|$number"
 
-bench control simulator --row '^qp/256$|^round_trip/16 ' || fail "$(<"$WORK/out")"
+bench control simulator --row '^qp/256$|^round_trip/(16|300) ' || fail "$(<"$WORK/out")"
 for row in 'create \(us\)' 'destroy \(system calls\)' 'resident \(KiB\)'; do
 	assert_output out "^\| qp/256 $row +\|($number){3}$"
 done
 assert_output out "^\| round_trip/16 QPs \(us\) +\|$number"
+assert_output out "^\| round_trip/300 waiting sends \(us\) +\|$number"
+assert_output out "^\| ibv_reg_mr/300 regions \(us\) +\|$number"
 assert_output out "^\| memory/16 hosts \(MiB each\) +\|$number"
 
 printf '0xefa1\ta/1/locked\t%s\t%s\n' stock 1 stock 8 stock 8 stock 90 ours 1 >"$WORK/samples"

@@ -33,6 +33,14 @@ assert_counter many recv_wrs -eq "$(counter many holders)"
 assert_output many.err '/dev/shm is full: each process needs [0-9]+ KiB'
 assert_empty
 
+# The benchmark has each host pass a message, and keeps them all until its end.
+if [[ -x $EFA_BUILD/bench/bench_network ]]; then
+	"$EFA_SOURCE/bench/run" --build "$EFA_BUILD" --rounds 1 simulator --row '/64 hosts' \
+		>"$WORK/hosts.out" 2>&1 || fail '64 hosts do not fit'
+	assert_output hosts.out 'round_trip/64 hosts'
+	assert_empty
+fi
+
 # However little is left, it is a message and never a signal.
 refusals=0
 for kib in 0 4 16 24 32 64 128 192 256; do

@@ -38,6 +38,7 @@ struct listing {
 static struct rig_card card;
 static struct rig_ep eps[MAX_QPS];
 static int num_qps;
+static struct ibv_comp_channel *channel; /* if this host sleeps on one */
 
 /* The file stays locked until this host ends. */
 static void publish(int rank)
@@ -73,6 +74,16 @@ static struct listing look_up(int rank)
 	}
 }
 
+static void sleep_on_channel(void)
+{
+	struct ibv_cq *cq;
+	void *context;
+
+	RIG_MUST(!ibv_get_cq_event(channel, &cq, &context));
+	ibv_ack_cq_events(cq, 1);
+	RIG_MUST(!ibv_req_notify_cq(cq, 0));
+}
+
 static struct ibv_wc next_completion(void)
 {
 	uint64_t deadline = 0;
@@ -80,6 +91,8 @@ static struct ibv_wc next_completion(void)
 	int got;
 
 	for (int i = 1; !(got = rig_poll(eps->cq, false, 1, &wc)); i++) {
+		if (channel)
+			sleep_on_channel();
 		if (i % 1024)
 			continue;
 		deadline = deadline ?: rig_now_ms() + PATIENCE_MS;
@@ -323,6 +336,7 @@ static void open_queues(size_t size, int receives)
 {
 	struct rig_ep_attr attr = { .cap = { DEPTH, DEPTH, 1, 1, PING_SIZE },
 				    .cq_depth = 4096,
+				    .channel = channel,
 				    .mem_size = 2 * INBOX + size };
 
 	for (int q = 0; q < num_qps; q++) {
@@ -331,6 +345,7 @@ static void open_queues(size_t size, int receives)
 		for (int i = 0; i < receives; i++)
 			RIG_MUST(!rig_post_recv(&eps[q], q, INBOX, PING_SIZE));
 	}
+	RIG_MUST(!channel || !ibv_req_notify_cq(ibv_cq_ex_to_cq(eps->cq), 0));
 }
 
 int main(int argc, char **argv)
@@ -346,6 +361,8 @@ int main(int argc, char **argv)
 	RIG_MUST(num_qps && num_qps <= MAX_QPS && hosts < DEPTH);
 	rig_card_open(&card, 0);
 	must_be_in(card.context->ops.post_recv, argv[1]);
+	if (name_matches(argv[3], "asleep$"))
+		RIG_MUST(channel = ibv_create_comp_channel(card.context));
 	open_queues(strcmp(argv[3], "bandwidth") ? 0 : LARGE_TRANSFER, hosts);
 	publish(rank);
 	if (rank > 1) {

@@ -98,6 +98,7 @@ measure_simulator() {
 	[ "$driver" != floor ] || return 0
 	for _ in $(seq "$rounds"); do
 		beside_tcp round_trip/verbs
+		beside_tcp round_trip/verbs_asleep
 		libfabric_row round_trip/fi_pingpong 0 20000
 		libfabric_row round_trip/fi_pingpong_direct 1 2000
 		beside_tcp bandwidth

@@ -12,6 +12,7 @@
 #include "network.h"
 
 static uint8_t data[LARGE_TRANSFER];
+static bool sleeps; /* even for short messages */
 
 /* The client sends some messages of one size, and gets a short answer. */
 struct stream {
@@ -23,7 +24,7 @@ struct stream {
 /* Returns false at the end of the stream. Short messages are spun for. */
 static bool receive(int fd, size_t size)
 {
-	int flags = size == PING_SIZE ? MSG_DONTWAIT : MSG_WAITALL;
+	int flags = size == PING_SIZE && !sleeps ? MSG_DONTWAIT : MSG_WAITALL;
 
 	for (size_t have = 0; have < size;) {
 		ssize_t got = recv(fd, data + have, size - have, flags);
@@ -122,14 +123,17 @@ int main(int argc, char **argv)
 	long ms;
 
 	if (argc != 3)
-		errx(2, "usage: round_trip/verbs|bandwidth MS");
+		errx(2, "usage: round_trip/verbs[_asleep]|bandwidth MS");
 	ms = parse_count(argv[2]);
 	if (!strcmp(argv[1], "bandwidth")) {
 		measure_bandwidth(SMALL_TRANSFER, ms);
 		measure_bandwidth(LARGE_TRANSFER, ms);
 	} else {
-		print_sample("round_trip/verbs (us)", "tcp",
-			     run(round_trips, PING_SIZE, 1, ms));
+		char row[64];
+
+		sleeps = name_matches(argv[1], "asleep$");
+		snprintf(row, sizeof(row), "%s (us)", argv[1]);
+		print_sample(row, "tcp", run(round_trips, PING_SIZE, 1, ms));
 	}
 	return 0;
 }

@@ -27,6 +27,11 @@ void port_sleep(struct port *port, uint64_t ns)
 	*rest = PORT_AWAKE;
 }
 
+bool port_has_mail(const struct port *port)
+{
+	return port->shared->inbox || port->shared->withdrawals;
+}
+
 void bell_ring(struct shared_port *shared, bool insist)
 {
 	uint32_t rest = shared->rest;

@@ -7,8 +7,8 @@
  * for as long as it likes, and then answers; the parcel goes back with that.
  * Parcels and answers from one port to another come in the order of sending.
  *
- * Calls on one port must not overlap, except for port_doze(), _sleep() and
- * _wake().
+ * Calls on one port must not overlap, except for port_doze(), _sleep(),
+ * _has_mail() and _wake().
  */
 #ifndef FABRIC_PORT_H
 #define FABRIC_PORT_H
@@ -135,6 +135,8 @@ enum port_rest {
 /* Announces sleep. Look for work once more, then call port_sleep(). */
 void port_doze(struct port *port, enum port_rest rest);
 void port_sleep(struct port *port, uint64_t ns);
+/* Whether port_collect() would find anything. */
+bool port_has_mail(const struct port *port);
 void port_wake(struct port *port);
 /* Turns standing by into listening. */
 void port_listen(struct port *port);

@@ -192,7 +192,12 @@ static void find_no_receive(struct receiver *receiver, struct qp *qp,
 static void serve(struct receiver *receiver, struct qp *qp,
 		  struct arrival *arrival)
 {
+	const struct packet *packet = packet_of(arrival);
+
 	receiver->latest_qpn = qp->qpn;
+	receiver->flags_written += packet->op == EFA_IO_RDMA_WRITE &&
+				   !(packet->flags & PACKET_IMM) &&
+				   packet->total <= PARCEL_MEDIUM;
 	finish(receiver, arrival,
 	       responder_serve(&receiver->responder, qp, &arrival->delivery,
 			       arrival->answer));

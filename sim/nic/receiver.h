@@ -34,6 +34,8 @@ struct receiver {
 	struct tree timers; /* of packets that are delayed, or to be retried */
 	uint64_t now; /* set by the card's step or command */
 	bool explained_refusals;
+	/* Small RDMA writes that raise no completion, ever */
+	uint64_t flags_written;
 	uint16_t latest_qpn; /* that has been served */
 	LIST_HEAD(, waiting_room) occupied;
 	struct waiting_room rooms[FABRIC_MAX_QPS]; /* by the QP's index */

@@ -5,6 +5,9 @@
  * any packet wakes it. Nothing can wake it for a doorbell, so it also naps for
  * no longer than a part of the time that the card has been idle.
  *
+ * A program that sleeps on a channel leaves its core free, so the thread stays
+ * awake there for a moment after any work. That saves one wake-up of two.
+ *
  * A poll never sleeps. One that is plainly waiting yields, in case the program
  * that it waits for needs this core.
  */
@@ -29,6 +32,10 @@
 /* Empty polls this close together are a program that does nothing else. */
 #define SPIN_GAP (2 * MICROSECOND)
 #define SPIN_TIME (5 * MICROSECOND)
+#define VIGIL (50 * MICROSECOND)
+/* A yield that takes this long has lost the core to a thread that keeps it. */
+#define LOST_CORE (500 * MICROSECOND)
+#define LOST_CORE_PAUSE (200 * MILLISECOND)
 /* CPU time in which a program that keeps up has posted its receives again */
 #define LAG_ALLOWANCE MILLISECOND
 /*
@@ -153,6 +160,7 @@ void runner_will_block(struct runner *runner, struct nic_cq *cq)
 
 	runner_lock(runner);
 	runner->polled_at = 0;
+	runner->blocked_at = device->now;
 	if (cq && device->callbacks.cq_armed)
 		device->callbacks.cq_armed(cq->attr.cookie);
 	if (cq)
@@ -171,16 +179,27 @@ void runner_will_block(struct runner *runner, struct nic_cq *cq)
 	runner_unlock(runner, 0);
 }
 
+static bool step(struct runner *runner, bool by_thread)
+{
+	struct device *device = runner->device;
+	uint64_t flags = device->receiver.flags_written;
+
+	if (!device_step(device))
+		return false;
+	runner->worked_at = device->now;
+	if (flags != device->receiver.flags_written)
+		runner->watches_memory = by_thread;
+	return true;
+}
+
 /* Returns whether the poll is in vain, and nothing else was done either. */
 static bool step_for_poll(struct runner *runner, struct nic_cq *cq,
 			  bool found_nothing)
 {
 	struct device *device = runner->device;
 	uint64_t *mark = cq ? &cq->vain_mark : &runner->vain_mark;
-	bool work = device_step(device);
+	bool work = step(runner, false);
 
-	if (work)
-		runner->worked_at = device->now;
 	if (cq ? cq->produced != cq->polled : !found_nothing)
 		return false;
 	/* One empty poll may lie between two posts. A second is a wait. */
@@ -233,11 +252,12 @@ void runner_poll(struct runner *runner, struct nic_cq *cq, bool found_nothing)
 		spin.latest = 0;
 }
 
-/* A program that has armed a CQ may block at any moment. */
+/* One that has armed a CQ, or watches memory, may stop at any moment. */
 static bool polls_within(const struct runner *runner, uint64_t now,
 			 uint64_t time)
 {
-	return runner->polled_at + time > now && !runner->device->cqs.armed;
+	return runner->polled_at + time > now && !runner->device->cqs.armed &&
+	       !runner->watches_memory;
 }
 
 static bool step_for_thread(struct runner *runner)
@@ -247,9 +267,7 @@ static bool step_for_thread(struct runner *runner)
 	bool work;
 
 	cqs_scan_doorbells(&device->cqs);
-	work = device_step(device);
-	if (work)
-		runner->worked_at = device->now;
+	work = step(runner, true);
 	if (fetched != device->sender.fetched &&
 	    runner->unannounced < UNANNOUNCED_LIMIT)
 		runner->unannounced++;
@@ -310,13 +328,40 @@ static bool stand_by(struct runner *runner)
 	return true;
 }
 
+/* Until when the thread stays awake in place of that nap, or 0. */
+static uint64_t plan_vigil(const struct runner *runner, uint64_t nap)
+{
+	uint64_t now = runner->device->now, end = runner->worked_at + VIGIL;
+
+	if (!runner->wakes_at || now >= end || now < runner->no_vigil_until ||
+	    now - runner->blocked_at > STANDBY_NAP)
+		return 0;
+	return MIN(end, now + nap);
+}
+
+static void keep_vigil(struct runner *runner, uint64_t end)
+{
+	struct port *port = runner->device->port;
+	uint64_t now = clock_now();
+
+	port_doze(port, PORT_AWAKE);
+	while (now < end && runner->wakes_at && !port_has_mail(port)) {
+		uint64_t before = now;
+
+		sched_yield();
+		now = clock_now();
+		if (now - before > LOST_CORE)
+			runner->no_vigil_until = now + LOST_CORE_PAUSE;
+	}
+}
+
 static void run_thread(void *arg)
 {
 	struct runner *runner = arg;
 	bool closing = false;
 
 	while (!closing) {
-		uint64_t nap = 0;
+		uint64_t nap = 0, vigil;
 
 		if (!runner->wakes_at && stand_by(runner))
 			continue;
@@ -326,8 +371,12 @@ static void run_thread(void *arg)
 		closing = runner->closing;
 		if (!closing)
 			nap = take_turn(runner);
+		vigil = plan_vigil(runner, nap);
 		pthread_mutex_unlock(&runner->lock);
-		port_sleep(runner->device->port, nap);
+		if (vigil)
+			keep_vigil(runner, vigil);
+		else
+			port_sleep(runner->device->port, nap);
 	}
 }
 

@@ -20,7 +20,10 @@ struct runner {
 
 	_Atomic uint64_t polled_at; /* no lock */
 	_Atomic int caller; /* the program's latest thread in here; no lock */
-	uint64_t worked_at;
+	uint64_t worked_at, blocked_at;
+	/* No poll came for the latest flag. Also read without the lock. */
+	atomic_bool watches_memory;
+	uint64_t no_vigil_until; /* the thread's own */
 	/*
 	 * When a listening thread will look, or 0. Also read without the lock.
 	 */

@@ -158,6 +158,14 @@ uint64_t device_deadline(const struct device *device)
 	return MIN(deadline, unplugged_at(device));
 }
 
+bool device_is_waiting(const struct device *device)
+{
+	const struct lanes *lanes = &device->sender.lanes;
+
+	return !LIST_EMPTY(&lanes->busy) || lanes->unsent ||
+	       !LIST_EMPTY(&device->receiver.occupied);
+}
+
 void device_enter_state(struct device *device, struct qp *qp,
 			enum nic_qp_state state)
 {

@@ -49,6 +49,8 @@ bool device_push(struct device *device);
 /* Also does all that a card would have done by now, but for faults. */
 bool device_catch_up(struct device *device);
 uint64_t device_deadline(const struct device *device);
+/* Whether it waits for what has no deadline: an answer, room or a receive. */
+bool device_is_waiting(const struct device *device);
 
 /* The commands that concern more than one part. */
 void device_enter_state(struct device *device, struct qp *qp,

@@ -24,7 +24,9 @@
 
 #define SHORTEST_NAP (20 * MICROSECOND)
 #define STANDBY_NAP MILLISECOND
-#define LONGEST_NAP (16 * MILLISECOND)
+#define LONG_NAP (16 * MILLISECOND)
+/* Hundreds of idle hosts would take a whole core for the shorter one. */
+#define LONGEST_NAP (250 * MILLISECOND)
 /* A poll this recent shows a program that will take the next packet itself. */
 #define RECENT (50 * MICROSECOND)
 /* A peer that has not answered by then is not polling. */
@@ -88,12 +90,21 @@ void runner_lock(struct runner *runner)
 	device_set_time(runner->device, clock_now());
 }
 
+/* Nothing wakes the thread for a new receive, a death or a bare doorbell. */
+static uint64_t longest_nap(const struct runner *runner)
+{
+	return runner->unannounced || device_is_waiting(runner->device) ?
+		       LONG_NAP :
+		       LONGEST_NAP;
+}
+
 int runner_unlock(struct runner *runner, int ret)
 {
 	struct device *device = runner->device;
 
 	if (runner->wakes_at > device->now &&
-	    device_deadline(device) < runner->wakes_at) {
+	    MIN(device_deadline(device), device->now + longest_nap(runner)) <
+		    runner->wakes_at) {
 		runner->wakes_at = 0;
 		port_wake(device->port);
 	}
@@ -282,7 +293,8 @@ static uint64_t choose_nap(const struct runner *runner, enum port_rest rest)
 
 	if (runner->unannounced < UNANNOUNCED_LIMIT)
 		nap = MAX(nap, STANDBY_NAP);
-	nap = MIN(nap, rest == PORT_LISTENING ? LONGEST_NAP : STANDBY_NAP);
+	nap = MIN(nap,
+		  rest == PORT_LISTENING ? longest_nap(runner) : STANDBY_NAP);
 	nap = MAX(nap, SHORTEST_NAP);
 	return MIN(nap, deadline > now ? deadline - now : 0);
 }
@@ -299,7 +311,7 @@ static uint64_t take_turn(struct runner *runner)
 	runner->wakes_at = 0;
 	if (!runner_is_running(runner)) {
 		port_doze(device->port, PORT_STANDING_BY);
-		return LONGEST_NAP;
+		return LONG_NAP;
 	}
 	if (step_for_thread(runner))
 		return 0;

@@ -42,7 +42,7 @@ assert_output out '^\| 0xefa1 +\| +2 \| +4.00x \| +a/1/td \| +2.00x \|$'
 
 refused 'selects no row' bench headline --row nothing
 refused "no section 'tail'" bench tail
-refused 'needs every section' bench --docs headline
+refused 'needs every card' bench --docs --row send
 refused 'only the headline section' bench --card own others
 SYSFS_PATH=$WORK refused 'no EFA card' bench --card own
 

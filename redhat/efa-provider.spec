@@ -20,6 +20,7 @@ ExclusiveArch:  x86_64 aarch64
 BuildRequires:  cmake >= 3.22
 BuildRequires:  gcc
 BuildRequires:  pkgconfig(json-c)
+BuildRequires:  pkgconfig(libfabric)
 BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  python3
 BuildRequires:  systemtap-sdt-devel

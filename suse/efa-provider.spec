@@ -22,6 +22,7 @@ BuildRequires:  pkgconfig
 BuildRequires:  python3-base
 BuildRequires:  systemtap-sdt-devel
 BuildRequires:  pkgconfig(json-c)
+BuildRequires:  pkgconfig(libfabric)
 BuildRequires:  pkgconfig(libibverbs)
 Requires:       libibverbs1 = %{rdma_core}
 Requires(post): libibverbs

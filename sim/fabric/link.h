@@ -25,6 +25,7 @@ struct port {
 	struct store store;
 	/* The oldest cell that port_next() has yet to give. */
 	uint32_t collected;
+	uint64_t collected_at;
 	bool has_withdrawals;
 	struct parcel_list returned; /* from the dead, also for port_next() */
 	LIST_HEAD(, link) unheeded;

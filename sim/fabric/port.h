@@ -107,6 +107,8 @@ struct port_event {
 
 /* Takes in what has come so far, for port_next(). Returns whether any had. */
 bool port_collect(struct port *port);
+/* When it last took any in, which is after all of that was sent. */
+uint64_t port_collected_at(const struct port *port);
 bool port_next(struct port *port, struct port_event *event);
 
 /*

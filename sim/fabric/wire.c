@@ -5,6 +5,7 @@
  */
 #include "fabric/link.h"
 #include "fabric/pool.h"
+#include "os/clock.h"
 
 static struct stored_parcel *stored(struct parcel *parcel)
 {
@@ -105,6 +106,8 @@ bool port_collect(struct port *port)
 		shared->inbox ? atomic_exchange(&shared->inbox, 0) : 0;
 	struct cell *cell;
 
+	if (number)
+		port->collected_at = clock_now();
 	while (number && (cell = pool_cell(port->fabric, number))) {
 		uint32_t older = cell->next;
 
@@ -118,6 +121,11 @@ bool port_collect(struct port *port)
 			atomic_exchange(&shared->withdrawals, 0);
 	return port->collected || port->has_withdrawals ||
 	       !TAILQ_EMPTY(&port->returned);
+}
+
+uint64_t port_collected_at(const struct port *port)
+{
+	return port->collected_at;
 }
 
 static bool take_delivery(struct port *port, uint32_t number, struct cell *cell,

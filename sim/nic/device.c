@@ -107,6 +107,9 @@ static bool take_mail(struct device *device)
 
 	if (!port_collect(device->port))
 		return false;
+	/* A packet may be younger than this step, if that has lost its core. */
+	device_set_time(device,
+			MAX(device->now, port_collected_at(device->port)));
 	while (port_next(device->port, &event)) {
 		if (event.kind == PORT_DELIVERY)
 			receiver_take(&device->receiver, &event.delivery);

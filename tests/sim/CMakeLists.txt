@@ -32,7 +32,7 @@ efa_add_test(sim/stop-300 GROUP soak STACKS system TIMEOUT 1800
 set(no_cache GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
 
 # The number says how many scenarios must run.
-foreach(topic program:7 peers:10 order:8 waiting:8)
+foreach(topic program:7 peers:11 order:8 waiting:8)
   string(REPLACE : ";" topic ${topic})
   list(POP_FRONT topic name count)
   efa_test_program(sim_${name} ${name}.c LIBS scenario)

@@ -392,6 +392,41 @@ static void write_that_landed_succeeds(void)
 	expect(tx, 1, EFA_IO_OK);
 }
 
+static void pause_in_step(void *arg, enum efasim_tap_kind kind, uint32_t qpn,
+			  void *bytes, size_t length)
+{
+	if (kind != EFASIM_TAP_SEND)
+		return;
+	meet_peer();
+	meet_peer();
+}
+
+/* Its card has read the clock, and loses its core before it looks for mail. */
+static void peer_with_an_old_time(void)
+{
+	efasim_stop();
+	PAIR();
+	post_recvs(rx, 0, 2);
+	connect_to_peer(rx);
+	efasim_tap(pause_in_step, NULL);
+	post_send(tx, 0, 8);
+	efasim_step();
+	efasim_start();
+	meet_peer();
+}
+
+static void partition_holds_for_a_slow_receiver(void)
+{
+	tx = ENDPOINT();
+	connect_to_peer(tx);
+	meet_peer();
+	RIG_MUST(!efasim_fault("partition=0s,reorder=0"));
+	post_send(tx, 0, 8);
+	meet_peer();
+	expect(tx, 0, EFA_IO_UNREACH_REMOTE);
+	meet_peer();
+}
+
 #define QUICKLY "--set timeout_ms=20"
 
 const struct scenario scenarios[] = {
@@ -406,6 +441,8 @@ const struct scenario scenarios[] = {
 	SCENARIO(peer_that_answered_is_remembered, 0, QUICKLY, replaced_peer),
 	SCENARIO(write_that_landed_succeeds, 0, QUICKLY,
 		 peer_dies_as_a_write_lands),
+	SCENARIO(partition_holds_for_a_slow_receiver, 0, QUICKLY,
+		 peer_with_an_old_time),
 	SCENARIO(many_stopped_peers_hold_up_no_other, 0, QUICKLY),
 	SCENARIO(ordered_requests_time_out_together, 0, QUICKLY " --in-order"),
 	SCENARIOS_END,

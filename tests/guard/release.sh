@@ -18,7 +18,8 @@ run_beside() {
 	# shellcheck disable=SC2016 # The inner shell expands these.
 	run_host host --provider "$ours" -- bash -c '
 		simulator=$(tr ": " "\n" <<<"$LD_PRELOAD" | grep efasim_preload)
-		LD_BIND_NOW=1 LD_PRELOAD=$0:$1:$simulator exec "${@:2}"' "$@"
+		sanitizer=$(tr ": " "\n" <<<"$LD_PRELOAD" | grep "lib.san")
+		LD_BIND_NOW=1 LD_PRELOAD=$sanitizer:$0:$1:$simulator exec "${@:2}"' "$@"
 }
 
 # said LIBIBVERBS RELEASE OUTCOME
@@ -75,6 +76,7 @@ unset LD_LIBRARY_PATH
 
 # The real thing: the newest provider under the distribution's libfabric.
 if [[ $EFA_STACK == latest ]]; then
+	export ASAN_OPTIONS=detect_leaks=0 # It leaks.
 	other=$(realpath "$(cc -print-file-name=libibverbs.so.1)")
 	run_beside "$other" "$ours" /usr/bin/fi_info -p efa
 	stepped_aside "$other" "${other##*.so.1.??.}"

@@ -4,8 +4,8 @@
 
 int main(void)
 {
-	struct rig_card card;
-	struct rig_ep eps[2];
+	static struct rig_card card;
+	static struct rig_ep eps[2];
 
 	rig_card_open(&card, 0);
 	for (int i = 0; i < 2; i++) {

@@ -57,7 +57,11 @@ set(habits main_ends_first main_ends_later closes_descriptors
   cleans_up_in_a_handler commands_in_a_handler)
 execute_process(COMMAND id -u OUTPUT_VARIABLE uid OUTPUT_STRIP_TRAILING_WHITESPACE)
 if(uid EQUAL 0)
-  list(APPEND habits drops_privileges changes_root)
+  list(APPEND habits drops_privileges)
+  # LeakSanitizer needs /proc at exit.
+  if(NOT SANITIZE)
+    list(APPEND habits changes_root)
+  endif()
 else()
   message(STATUS "sim/habits leaves out setuid() and chroot(): they need root")
 endif()

@@ -163,6 +163,7 @@ static void drops_privileges(void)
 {
 	open_card();
 	RIG_MUST(!setgid(NOBODY) && !setuid(NOBODY));
+	RIG_MUST(!ibv_destroy_comp_channel(channel));
 	RIG_MUST(channel = ibv_create_comp_channel(card.context));
 	open_queue();
 	work();

@@ -15,6 +15,7 @@
 #include "kernel/objects.h"
 
 struct uverbs_file *_Atomic uverbs_fds[UVERBS_MAX_FDS];
+static atomic_int fds_end; /* of those ever in use; written under the lock */
 
 struct uverbs_file *file_find(int fd)
 {
@@ -57,6 +58,8 @@ int file_install(int fd, struct uverbs_file *file)
 		return EMFILE;
 	forget_fd(fd);
 	uverbs_fds[fd] = file;
+	if (fd >= fds_end)
+		fds_end = fd + 1;
 	return 0;
 }
 
@@ -107,18 +110,23 @@ static bool may_be_ours(int fd)
 	return file_find(fd) && !uverbs_is_locked_by_me();
 }
 
-int uverbs_device_of(int fd, const struct stat *st)
+/* This goes by the file, so that a duplicate looks like its original. */
+int uverbs_device_of(const struct stat *st)
 {
-	struct uverbs_file *file;
 	int device = -1;
 
-	if (!may_be_ours(fd))
+	if (st->st_nlink || !S_ISREG(st->st_mode) || !fds_end ||
+	    uverbs_is_locked_by_me())
 		return -1;
 
 	uverbs_lock();
-	file = file_find(fd);
-	if (file && file->id.dev == st->st_dev && file->id.ino == st->st_ino)
-		device = (int)file->device;
+	for (int fd = 0; fd < fds_end; fd++) {
+		const struct uverbs_file *file = uverbs_fds[fd];
+
+		if (file && file->id.dev == st->st_dev &&
+		    file->id.ino == st->st_ino)
+			device = (int)file->device;
+	}
 	uverbs_unlock();
 	return device;
 }

@@ -45,8 +45,8 @@ struct nic *uverbs_nic(uint32_t device);
 
 /* Returns a descriptor, or a negative errno. */
 int uverbs_open(uint32_t device, bool close_on_exec);
-/* The card that @fd is open on, or -1. @st is what fstat() says of it. */
-int uverbs_device_of(int fd, const struct stat *st);
+/* The card that a descriptor is open on, or -1, by what fstat() says of it. */
+int uverbs_device_of(const struct stat *st);
 /*
  * Serves RDMA_VERBS_IOCTL. Returns 0 or an errno, which is ENOTTY just when
  * @fd is no card.

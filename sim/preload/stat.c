@@ -30,7 +30,7 @@ static int wrap_fstat(int fd, struct stat *st)
 	int ret = NEXT(fstat)(fd, st);
 
 	if (!ret)
-		make_node(st, uverbs_device_of(fd, st));
+		make_node(st, uverbs_device_of(st));
 	return ret;
 }
 EXPORT(fstat, wrap_fstat);
@@ -43,7 +43,7 @@ static int wrap_fstatat(int dir, const char *path, struct stat *st, int flags)
 
 	if (!ret)
 		make_node(st, path && *path ? device_of_path(path) :
-					      uverbs_device_of(dir, st));
+					      uverbs_device_of(st));
 	return ret;
 }
 EXPORT(fstatat, wrap_fstatat);

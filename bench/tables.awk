@@ -103,13 +103,14 @@ function control(    c, r) {
 	}
 }
 
-function simulator(    r, efasim, tcp) {
-	add(section "\tefasim\tloopback TCP\tefasim/TCP")
+# Two columns of samples, under those titles, and their ratio
+function beside(ours, theirs, titles,    r, first, second) {
+	add(section "\t" titles)
 	for (r = 1; r <= num_rows; r++) {
-		efasim = figure(cards[1], rows[r], "efasim")
-		tcp = figure(cards[1], rows[r], "tcp")
-		add(rows[r] "\t" show(efasim, "%.2f") "\t" show(tcp, "%.2f") "\t" \
-		    show(ratio(efasim, tcp), "%.2fx"))
+		first = figure(cards[1], rows[r], ours)
+		second = figure(cards[1], rows[r], theirs)
+		add(rows[r] "\t" show(first, "%.2f") "\t" show(second, "%.2f") "\t" \
+		    show(ratio(first, second), "%.2fx"))
 	}
 	flush()
 }
@@ -118,7 +119,9 @@ END {
 	if (section == "control")
 		control()
 	else if (section == "simulator" || section == "programs")
-		simulator()
+		beside("efasim", "tcp", "efasim\tloopback TCP\tefasim/TCP")
+	else if (section == "rc")
+		beside("rc", "peer", "RC\tSRD, or as named\tratio")
 	else
 		data_path()
 }

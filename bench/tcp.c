@@ -123,17 +123,24 @@ int main(int argc, char **argv)
 	long ms;
 
 	if (argc != 3)
-		errx(2, "usage: round_trip/verbs[_asleep]|bandwidth MS");
+		errx(2,
+		     "usage: round_trip/verbs[_asleep]|bandwidth|MESSAGE_SIZE MS");
 	ms = parse_count(argv[2]);
 	if (!strcmp(argv[1], "bandwidth")) {
 		measure_bandwidth(SMALL_TRANSFER, ms);
 		measure_bandwidth(LARGE_TRANSFER, ms);
-	} else {
+	} else if (name_matches(argv[1], "^round_trip")) {
 		char row[64];
 
 		sleeps = name_matches(argv[1], "asleep$");
 		snprintf(row, sizeof(row), "%s (us)", argv[1]);
 		print_sample(row, "tcp", run(round_trips, PING_SIZE, 1, ms));
+	} else {
+		long size = parse_count(argv[1]);
+
+		RIG_MUST(size && size <= LARGE_TRANSFER);
+		printf("%.4f\n",
+		       run(transfers, size, BYTES_PER_TRIAL / size, ms));
 	}
 	return 0;
 }

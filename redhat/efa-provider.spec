@@ -102,7 +102,7 @@ fi
 %{_libdir}/libefa/libefa.so
 %{_libdir}/pkgconfig/efa-provider.pc
 %{_mandir}/man3/efadv_*
-%{_mandir}/man7/efadv.*
+%{_mandir}/man7/efadv*
 
 %files -n efasim
 %license COPYING.md COPYING.BSD COPYING.GPL2

@@ -35,6 +35,25 @@ rdma_shared_provider(efa libefa.map
   poll.c
   qp.c
   qp_caps.c
+  rc/async.c
+  rc/bell.c
+  rc/connection.c
+  rc/context.c
+  rc/cq.c
+  rc/engine.c
+  rc/link.c
+  rc/outcome.c
+  rc/packet.c
+  rc/poll.c
+  rc/post.c
+  rc/qp.c
+  rc/receive.c
+  rc/region.c
+  rc/requester.c
+  rc/responder.c
+  rc/state.c
+  rc/thread.c
+  rc/transition.c
   recv.c
   ring.c
   send.c
@@ -42,6 +61,7 @@ rdma_shared_provider(efa libefa.map
   wq.c
   wr.c
 )
+target_link_libraries(efa PRIVATE ${CMAKE_DL_LIBS})
 
 publish_headers(infiniband efadv.h)
 

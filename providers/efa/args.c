@@ -69,6 +69,7 @@ int efa_check_call(struct ibv_context *context, uint32_t inlen, size_t least)
 {
 	if (!efa_owns(context))
 		return EOPNOTSUPP;
+	efa_store(&to_efa_context(context)->uses_efadv, true);
 	if (inlen < least)
 		return efa_refuse(
 			to_efa_context(context), EINVAL,

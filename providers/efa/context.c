@@ -225,7 +225,7 @@ static void efa_free_context(struct ibv_context *context)
 	free(ctx);
 }
 
-static const struct verbs_context_ops efa_context_ops = {
+const struct verbs_context_ops efa_context_ops = {
 	.free_context = efa_free_context,
 	.query_device_ex = efa_query_device_ex,
 	.query_port = efa_query_port,
@@ -252,16 +252,17 @@ static struct verbs_context *efa_alloc_context(struct ibv_device *device,
 	if (!ctx)
 		return NULL;
 	ctx->page_size = sysconf(_SC_PAGESIZE);
+	ctx->for_kernel = &ctx->ibv.context;
 	pthread_mutex_init(&ctx->rings_mutex, NULL);
+	for (size_t i = 0; ops[i]; i++)
+		verbs_set_ops(&ctx->ibv, ops[i]);
 	err = shake_hands(ctx, &has_limits);
 	if (!err)
-		err = learn_limits(ctx, has_limits);
+		err = learn_limits(ctx, has_limits) ?: rc_open(ctx);
 	if (err) {
 		efa_free_context(&ctx->ibv.context);
 		return efa_fail(err);
 	}
-	for (size_t i = 0; ops[i]; i++)
-		verbs_set_ops(&ctx->ibv, ops[i]);
 	return &ctx->ibv;
 }
 

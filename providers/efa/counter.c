@@ -158,9 +158,10 @@ static int efa_attach_comp_cntr(struct ibv_qp *qp,
 {
 	struct efa_context *ctx = to_efa_context(qp->context);
 
-	if (attr->comp_mask)
-		return efa_refuse(ctx, EOPNOTSUPP,
-				  "attaching a counter: comp_mask must be 0");
+	if (attr->comp_mask || qp->qp_type == IBV_QPT_RC)
+		return efa_refuse(
+			ctx, EOPNOTSUPP,
+			"attaching a counter: comp_mask must be 0, and the QP UD or SRD");
 	return efa_kernel_refused(
 		ctx, ibv_cmd_qp_attach_comp_cntr(qp, counter, attr),
 		"attach a counter (the QP must be in RESET or INIT, with none for those operations)");

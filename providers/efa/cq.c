@@ -92,9 +92,10 @@ static int create_in_kernel(struct efa_cq *cq, uint32_t depth,
 			    const struct efadv_cq_init_attr *efa,
 			    struct efa_create_cq_resp *resp)
 {
+	struct efa_context *ctx = efa_cq_context(cq);
 	struct efa_create_cq cmd = {
 		.drv_payload.cq_entry_size = EFA_IO_CQE_SIZE,
-		.drv_payload.num_sub_cqs = efa_cq_context(cq)->sub_cqs,
+		.drv_payload.num_sub_cqs = ctx->sub_cqs,
 		.drv_payload.flags = flags_for(cq, attr->channel),
 	};
 	struct ibv_cq_init_attr_ex ours = {
@@ -108,16 +109,18 @@ static int create_in_kernel(struct efa_cq *cq, uint32_t depth,
 		.buffer.dmabuf.offset = efa->ext_mem_dmabuf.offset,
 		.buffer.dmabuf.fd = efa->ext_mem_dmabuf.fd,
 	};
-
-	return ibv_cmd_create_cq_ex(
-		cq->ibv.cq.context, &ours, &memory, &cq->ibv, &cmd.ibv_cmd,
+	int err = ibv_cmd_create_cq_ex(
+		ctx->for_kernel, &ours, &memory, &cq->ibv, &cmd.ibv_cmd,
 		sizeof(cmd), &resp->ibv_resp, sizeof(*resp),
 		cq->external ? CREATE_CQ_CMD_FLAGS_WITH_MEM_DMABUF : 0);
 #else
-	return ibv_cmd_create_cq_ex(cq->ibv.cq.context, &ours, &cq->ibv,
-				    &cmd.ibv_cmd, sizeof(cmd), &resp->ibv_resp,
-				    sizeof(*resp), 0);
+	int err = ibv_cmd_create_cq_ex(ctx->for_kernel, &ours, &cq->ibv,
+				       &cmd.ibv_cmd, sizeof(cmd),
+				       &resp->ibv_resp, sizeof(*resp), 0);
 #endif
+
+	cq->ibv.cq.context = &ctx->ibv.context;
+	return err;
 }
 
 /* Finds the rings, at the depth that the kernel has granted. */
@@ -175,10 +178,10 @@ static struct efa_cq *new_cq(struct efa_context *ctx,
 	return cq;
 }
 
-static struct ibv_cq_ex *create_cq(struct ibv_context *context,
-				   struct ibv_cq_init_attr_ex *attr,
-				   const struct efadv_cq_init_attr *efa,
-				   uint32_t headroom)
+struct ibv_cq_ex *efa_cq_create(struct ibv_context *context,
+				struct ibv_cq_init_attr_ex *attr,
+				const struct efadv_cq_init_attr *efa,
+				uint32_t headroom)
 {
 	struct efa_context *ctx = to_efa_context(context);
 	struct efa_create_cq_resp resp = {};
@@ -222,8 +225,8 @@ err_free:
 static struct ibv_cq_ex *efa_create_cq_ex(struct ibv_context *context,
 					  struct ibv_cq_init_attr_ex *attr)
 {
-	return create_cq(context, attr, &(struct efadv_cq_init_attr){},
-			 HEADROOM);
+	return efa_cq_create(context, attr, &(struct efadv_cq_init_attr){},
+			     HEADROOM);
 }
 
 static struct ibv_cq *efa_create_cq(struct ibv_context *context, int cqe,
@@ -247,9 +250,17 @@ struct ibv_cq_ex *efadv_create_cq(struct ibv_context *context,
 	struct efadv_cq_init_attr efa;
 	int err = efa_copy_in(context, &efa, sizeof(efa), efa_attr, inlen,
 			      offsetofend(typeof(efa), wc_flags));
-	struct ibv_cq_ex *cq =
-		err ? efa_fail(err) : create_cq(context, attr_ex, &efa, 0);
+	struct ibv_cq_ex *cq;
+	bool has_rc;
 
+	if (err)
+		return efa_fail(err);
+	/* RC raises events with completions that the caller never sees. */
+	has_rc = to_efa_context(context)->rc;
+	cq = efa_cq_create(context, attr_ex, &efa,
+			   has_rc && attr_ex->channel ? HEADROOM : 0);
+	if (has_rc)
+		cq = rc_cq_adopt(cq, attr_ex->channel);
 	/*
 	 * libibverbs does this for the verbs that pass through it. The channel
 	 * is left out, as callers may destroy it before such a CQ.

@@ -76,6 +76,7 @@ struct efa_cq {
 	bool with_sgid;
 	uint8_t *buffer; /* the rings, or NULL if the CPU cannot see them */
 	struct efa_pd *domain;
+	struct rc_cq *rc; /* NULL unless it can serve RC queues too */
 	struct efa_mapping ring_map, doorbell_map;
 	struct efa_ring rings[] EFA_CACHE_ALIGNED;
 };
@@ -117,6 +118,20 @@ EFA_INLINE bool efa_ring_peek(const struct efa_ring *ring, uint64_t position,
 	       EFA_HEAD_FLAGS(EFA_IO_CQE_PHASE);
 }
 
+/* Whether any ring has an entry to poll. Needs no lock, and so may be stale. */
+EFA_INLINE bool efa_cq_has_entry(const struct efa_cq *cq)
+{
+	const struct efa_ring *ring = cq->rings;
+	uint64_t head;
+
+	while (!efa_ring_peek(ring, efa_load(&ring->consumed), &head)) {
+		ring = ring->next;
+		if (likely(ring == cq->rings))
+			return false;
+	}
+	return true;
+}
+
 /*
  * Multiplying by 66 moves the receive-queue bit from 26 up to 32, and makes the
  * QP number, which starts there, even. So each queue gets its own index. An id
@@ -136,6 +151,15 @@ EFA_INLINE struct efa_wq *efa_ring_lookup(const struct efa_ring *ring,
 	return efa_load_acquire(
 		&table->slots[efa_table_index(table->mask, tag)]);
 }
+
+/* cq.c. The ring gets @headroom entries more than the caller is told of. */
+struct ibv_cq_ex *efa_cq_create(struct ibv_context *context,
+				struct ibv_cq_init_attr_ex *attr,
+				const struct efadv_cq_init_attr *efa,
+				uint32_t headroom);
+
+/* rc/cq.c. Lets a new CQ, if not NULL, serve RC queues too, or destroys it. */
+struct ibv_cq_ex *rc_cq_adopt(struct ibv_cq_ex *cq, bool has_channel);
 
 /* ring.c */
 int efa_rings_init(struct efa_cq *cq);

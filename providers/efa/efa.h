@@ -31,6 +31,11 @@ struct efa_context {
 	uint32_t max_rdma_size, max_cqe, sub_cqs;
 	size_t page_size;
 
+	struct rc_engine *rc; /* NULL unless EFA_RC is on */
+	/* This context, or a copy of it whose async_fd is still the kernel's */
+	struct ibv_context *for_kernel;
+	atomic_bool uses_efadv; /* only ever set, without a lock */
+
 	/* Guards which queue is on which ring, and the next two. See ring.c. */
 	pthread_mutex_t rings_mutex;
 	size_t queue_mask; /* live queues differ in these bits of their index */
@@ -135,9 +140,12 @@ struct ibv_mr *efa_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
 			  uint64_t iova, int access);
 int efa_dereg_mr(struct verbs_mr *mr);
 
+/* rc/context.c. Reads EFA_RC, and if it is on puts RC's verbs in front. */
+int rc_open(struct efa_context *ctx);
+
 /* Each object's file fills in its own verbs. */
-extern const struct verbs_context_ops efa_ah_ops, efa_counter_ops, efa_cq_ops,
-	efa_event_ops, efa_mr_ops, efa_pd_ops, efa_poll_ops, efa_qp_ops,
-	efa_recv_ops, efa_send_ops;
+extern const struct verbs_context_ops efa_ah_ops, efa_context_ops,
+	efa_counter_ops, efa_cq_ops, efa_event_ops, efa_mr_ops, efa_pd_ops,
+	efa_poll_ops, efa_qp_ops, efa_recv_ops, efa_send_ops;
 
 #endif

@@ -95,9 +95,10 @@ static int create_in_kernel(struct efa_context *ctx, struct efa_qp *qp,
 	if (efa_has(ctx, SQ_64_BIT_REQ_ID))
 		payload->flags |= EFA_CREATE_QP_WITH_SQ_64_BIT_REQ_ID;
 
-	err = ibv_cmd_create_qp_ex(&ctx->ibv.context, &qp->ibv, &ours,
+	err = ibv_cmd_create_qp_ex(ctx->for_kernel, &qp->ibv, &ours,
 				   &cmd.ibv_cmd, sizeof(cmd), &resp->ibv_resp,
 				   sizeof(*resp));
+	qp->ibv.qp.context = &ctx->ibv.context;
 	return efa_kernel_refused(ctx, err, "create a QP");
 }
 
@@ -213,9 +214,9 @@ static void free_qp(struct efa_qp *qp)
 	free(qp);
 }
 
-static struct ibv_qp *create_qp(struct ibv_context *context,
-				struct ibv_qp_init_attr_ex *attr,
-				const struct efadv_qp_init_attr *efa)
+struct ibv_qp *efa_qp_create(struct ibv_context *context,
+			     struct ibv_qp_init_attr_ex *attr,
+			     const struct efadv_qp_init_attr *efa)
 {
 	static const struct efadv_qp_init_attr none;
 	struct efa_context *ctx = to_efa_context(context);
@@ -258,11 +259,10 @@ err_free:
 	return efa_fail(err);
 }
 
-static struct ibv_qp *create_basic_qp(struct ibv_pd *pd,
-				      struct ibv_qp_init_attr *attr,
-				      const struct efadv_qp_init_attr *efa)
+struct ibv_qp_init_attr_ex efa_qp_attr_ex(struct ibv_pd *pd,
+					  const struct ibv_qp_init_attr *attr)
 {
-	struct ibv_qp_init_attr_ex ex = {
+	return (struct ibv_qp_init_attr_ex){
 		.qp_context = attr->qp_context,
 		.send_cq = attr->send_cq,
 		.recv_cq = attr->recv_cq,
@@ -273,7 +273,14 @@ static struct ibv_qp *create_basic_qp(struct ibv_pd *pd,
 		.comp_mask = IBV_QP_INIT_ATTR_PD,
 		.pd = pd,
 	};
-	struct ibv_qp *qp = create_qp(pd->context, &ex, efa);
+}
+
+static struct ibv_qp *create_basic_qp(struct ibv_pd *pd,
+				      struct ibv_qp_init_attr *attr,
+				      const struct efadv_qp_init_attr *efa)
+{
+	struct ibv_qp_init_attr_ex ex = efa_qp_attr_ex(pd, attr);
+	struct ibv_qp *qp = efa_qp_create(pd->context, &ex, efa);
 
 	if (qp)
 		attr->cap = ex.cap;
@@ -289,7 +296,7 @@ static struct ibv_qp *efa_create_qp(struct ibv_pd *pd,
 static struct ibv_qp *efa_create_qp_ex(struct ibv_context *context,
 				       struct ibv_qp_init_attr_ex *attr)
 {
-	return create_qp(context, attr, NULL);
+	return efa_qp_create(context, attr, NULL);
 }
 
 struct ibv_qp *efadv_create_driver_qp(struct ibv_pd *pd,
@@ -311,7 +318,7 @@ struct ibv_qp *efadv_create_qp_ex(struct ibv_context *context,
 	int err = efa_copy_in(context, &efa, sizeof(efa), efa_attr, inlen,
 			      offsetofend(typeof(efa), driver_qp_type));
 
-	return err ? efa_fail(err) : create_qp(context, attr_ex, &efa);
+	return err ? efa_fail(err) : efa_qp_create(context, attr_ex, &efa);
 }
 
 static int efa_destroy_qp(struct ibv_qp *ibv)
@@ -405,6 +412,10 @@ int efadv_query_qp_wqs(struct ibv_qp *ibv, struct efadv_wq_attr *sq_attr,
 
 	if (err)
 		return err;
+	if (ibv->qp_type == IBV_QPT_RC)
+		return efa_refuse(
+			efa_qp_context(qp), EOPNOTSUPP,
+			"an RC QP has no rings of the card's to show");
 	ours = (struct efadv_wq_attr){
 		.buffer = qp->sq.ring,
 		.entry_size = wqe_size_of(&qp->sq),

@@ -91,7 +91,7 @@ static inline struct efa_qp *efa_sq_qp(struct efa_sq *sq)
 }
 
 #define EFA_NO_SRQ \
-	"EFA has no shared receive queues; post receives to each QP (one SRD QP reaches every peer)"
+	"EFA has no shared receive queues; post receives to each QP (one SRD QP reaches every peer), or set EFA_RC=1 and use RC QPs"
 
 /* What a request for a QP comes to. */
 struct efa_qp_shape {
@@ -100,7 +100,20 @@ struct efa_qp_shape {
 	uint64_t send_ops;
 };
 
-/* qp_caps.c */
+/* qp.c. @efa is NULL for a UD QP. */
+struct ibv_qp *efa_qp_create(struct ibv_context *context,
+			     struct ibv_qp_init_attr_ex *attr,
+			     const struct efadv_qp_init_attr *efa);
+struct ibv_qp_init_attr_ex efa_qp_attr_ex(struct ibv_pd *pd,
+					  const struct ibv_qp_init_attr *attr);
+
+/* qp_caps.c. Each explains what it refuses. */
+int efa_check_limit(struct efa_context *ctx, const char *name, uint32_t asked,
+		    uint32_t limit);
+int efa_check_options(struct efa_context *ctx, const char *name, uint64_t asked,
+		      uint64_t allowed);
+int efa_check_objects(struct efa_context *ctx,
+		      const struct ibv_qp_init_attr_ex *attr);
 int efa_qp_shape(struct efa_context *ctx,
 		 const struct ibv_qp_init_attr_ex *attr,
 		 const struct efadv_qp_init_attr *efa,

@@ -23,8 +23,8 @@ static uint32_t max_rq_depth(const struct efa_context *ctx, uint32_t sges)
 	return efa_pow2_below(ctx->max_rq_wr) / (sges ?: 1);
 }
 
-static int check_limit(struct efa_context *ctx, const char *name,
-		       uint32_t asked, uint32_t limit)
+int efa_check_limit(struct efa_context *ctx, const char *name, uint32_t asked,
+		    uint32_t limit)
 {
 	if (asked <= limit)
 		return 0;
@@ -36,9 +36,9 @@ static int check_limit(struct efa_context *ctx, const char *name,
 static int check_send_caps(struct efa_context *ctx, uint32_t sges,
 			   uint32_t max_inline)
 {
-	return check_limit(ctx, "max_send_sge", sges, ctx->max_sq_sge) ?:
-		       check_limit(ctx, "max_inline_data", max_inline,
-				   ctx->max_inline_ex);
+	return efa_check_limit(ctx, "max_send_sge", sges, ctx->max_sq_sge) ?:
+		       efa_check_limit(ctx, "max_inline_data", max_inline,
+				       ctx->max_inline_ex);
 }
 
 int efadv_get_max_sq_depth(struct ibv_context *context,
@@ -56,8 +56,8 @@ int efadv_get_max_sq_depth(struct ibv_context *context,
 			ctx, -EINVAL,
 			"efadv_get_max_sq_depth: comp_mask must be 0");
 	err = check_send_caps(ctx, ours.max_send_sge, ours.max_inline_data) ?:
-		      check_limit(ctx, "max_rdma_sge", ours.max_rdma_sge,
-				  ctx->max_rdma_sge);
+		      efa_check_limit(ctx, "max_rdma_sge", ours.max_rdma_sge,
+				      ctx->max_rdma_sge);
 	if (err)
 		return -err;
 	return (int)max_sq_depth(
@@ -80,8 +80,8 @@ int efadv_get_max_rq_depth(struct ibv_context *context,
 		return efa_refuse(
 			ctx, -EINVAL,
 			"efadv_get_max_rq_depth: comp_mask must be 0");
-	err = check_limit(ctx, "max_recv_sge", ours.max_recv_sge,
-			  ctx->max_rq_sge);
+	err = efa_check_limit(ctx, "max_recv_sge", ours.max_recv_sge,
+			      ctx->max_rq_sge);
 	return err ? -err : (int)max_rq_depth(ctx, ours.max_recv_sge);
 }
 
@@ -101,7 +101,7 @@ static int check_qp_type(struct efa_context *ctx,
 	if (!efa && type != IBV_QPT_UD)
 		return efa_refuse(
 			ctx, EOPNOTSUPP,
-			"EFA has no %s queue pairs; use UD, or SRD through efadv_create_qp_ex",
+			"EFA has no %s queue pairs; use UD, or SRD through efadv_create_qp_ex; EFA_RC=1 gives RC in software",
 			type <= IBV_QPT_XRC_RECV && names[type] ? names[type] :
 								  "such");
 	if (!efa)
@@ -118,8 +118,8 @@ static int check_qp_type(struct efa_context *ctx,
 	return 0;
 }
 
-static int check_options(struct efa_context *ctx, const char *name,
-			 uint64_t asked, uint64_t allowed)
+int efa_check_options(struct efa_context *ctx, const char *name, uint64_t asked,
+		      uint64_t allowed)
 {
 	if (check_comp_mask(asked, allowed))
 		return 0;
@@ -127,7 +127,7 @@ static int check_options(struct efa_context *ctx, const char *name,
 		ctx, EOPNOTSUPP,
 		"a QP with %s %#" PRIx64
 		": this card and QP type allow %#" PRIx64
-		"; leave out the rest (RDMA needs SRD, and EFA has no atomics)",
+		"; leave out the rest (RDMA needs SRD or RC, and atomics need RC)",
 		name, asked, allowed);
 }
 
@@ -150,21 +150,21 @@ static int check_features(struct efa_context *ctx,
 	if (efa_has(ctx, UNSOLICITED_WRITE_RECV))
 		flags |= EFADV_QP_FLAGS_UNSOLICITED_WRITE_RECV;
 
-	err = check_options(ctx, "comp_mask", attr->comp_mask, IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) ?:
-		      check_options(ctx, "send_ops_flags", send_ops, ops);
+	err = efa_check_options(ctx, "comp_mask", attr->comp_mask, IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) ?:
+		      efa_check_options(ctx, "send_ops_flags", send_ops, ops);
 	if (err || !efa)
 		return err;
-	return check_options(ctx, "flags", efa->flags, flags) ?:
-		       check_options(ctx, "wr_flags", efa->wr_flags,
-				     EFADV_WR_EX_WITH_PROCESSING_HINTS);
+	return efa_check_options(ctx, "flags", efa->flags, flags) ?:
+		       efa_check_options(ctx, "wr_flags", efa->wr_flags,
+					 EFADV_WR_EX_WITH_PROCESSING_HINTS);
 }
 
-static int check_objects(struct efa_context *ctx,
-			 const struct ibv_qp_init_attr_ex *attr)
+int efa_check_objects(struct efa_context *ctx,
+		      const struct ibv_qp_init_attr_ex *attr)
 {
 	struct ibv_context *context = &ctx->ibv.context;
 
-	if (attr->srq)
+	if (attr->srq && attr->qp_type != IBV_QPT_RC)
 		return efa_refuse(ctx, EINVAL, EFA_NO_SRQ);
 	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd ||
 	    !attr->send_cq || !attr->recv_cq || attr->pd->context != context ||
@@ -186,8 +186,8 @@ static int shape_sq(struct efa_context *ctx, struct efa_qp_shape *shape,
 	shape->wqe_size = wqe_size(cap->max_inline_data, inline_write);
 	cap->max_send_wr = max(cap->max_send_wr, least);
 	if (!err)
-		err = check_limit(ctx, "max_send_wr", cap->max_send_wr,
-				  max_sq_depth(ctx, shape->wqe_size));
+		err = efa_check_limit(ctx, "max_send_wr", cap->max_send_wr,
+				      max_sq_depth(ctx, shape->wqe_size));
 	if (err)
 		return err;
 	cap->max_send_wr = efa_pow2_above(cap->max_send_wr);
@@ -208,9 +208,9 @@ static int shape_rq(struct efa_context *ctx, struct efa_qp_shape *shape)
 {
 	struct ibv_qp_cap *cap = &shape->cap;
 	int err =
-		check_limit(ctx, "max_recv_sge", cap->max_recv_sge, ctx->max_rq_sge) ?:
-			check_limit(ctx, "max_recv_wr", cap->max_recv_wr,
-				    max_rq_depth(ctx, cap->max_recv_sge));
+		efa_check_limit(ctx, "max_recv_sge", cap->max_recv_sge, ctx->max_rq_sge) ?:
+			efa_check_limit(ctx, "max_recv_wr", cap->max_recv_wr,
+					max_rq_depth(ctx, cap->max_recv_sge));
 
 	/* Stock grants one receive for none, and callers may use what they get.
 	 */
@@ -239,7 +239,7 @@ int efa_qp_shape(struct efa_context *ctx,
 	if (!err)
 		err = check_features(ctx, attr, efa, shape->send_ops);
 	if (!err)
-		err = check_objects(ctx, attr);
+		err = efa_check_objects(ctx, attr);
 	if (!err)
 		err = shape_sq(ctx, shape,
 			       efa && efa->flags & EFADV_QP_FLAGS_INLINE_WRITE);

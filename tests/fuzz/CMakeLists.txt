@@ -43,3 +43,7 @@ if(TARGET efa)
   efa_add_fuzzer(replies replies.c driver.c LIBS imports RUNS 100000 LENGTH 200
     HOST --model 0xefa4)
 endif()
+
+efa_add_fuzzer(rc_packets rc_packets.c "${PROJECT_SOURCE_DIR}/providers/efa/rc/packet.c"
+  RUNS 5000000 LENGTH 160)
+target_include_directories(fuzz_rc_packets PRIVATE "${PROJECT_SOURCE_DIR}/providers/efa")

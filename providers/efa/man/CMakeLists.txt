@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 rdma_man_pages(
   efadv.7
+  efadv_rc.7
   efadv_cq_from_ibv_cq_ex.3
   efadv_create_comp_cntr.3
   efadv_create_cq.3

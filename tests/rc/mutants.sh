@@ -35,11 +35,15 @@ mutant() {
 	passes "$1" "${@:4}" || fail "$1 fails as it is"
 	sed -z -i.whole "$3" "$file"
 	! cmp -s "$file" "$file.whole" || fail "$3 changes nothing in $2"
-	! passes "$1" "${@:4}" || fail "$1 passes after $3"
+	if passes "$1" "${@:4}"; then
+		survivors+=("$1")
+	else
+		echo "$1 fails after $3"
+	fi
 	cp "$file.whole" "$file"
-	echo "$1 fails after $3"
 }
 
+survivors=()
 software=(--set rdma_read=0 --set rdma_write=0)
 
 mutant 'p1_sends*' responder.c \
@@ -48,7 +52,8 @@ mutant 'p1_a_cq*' outcome.c 's/!(request->flags & IBV_SEND_SIGNALED)/false/'
 mutant 'p2_requests*' requester.c 's/requester->write_end = [^;]*;//'
 mutant 'p2_overlapping*' requester.c 's/request->tail != request->length/false/'
 mutant 'p2_a_fence*' requester.c 's/request->flags & IBV_SEND_FENCE/false/'
-mutant 'p3*' requester.c 's/qp->engine->relaxed/true/'
+# The simulator reorders whole requests, so there a write must be several.
+mutant 'p3*' requester.c 's/qp->engine->relaxed/true/' --set max_rdma_size=5000
 mutant 'p4*' requester.c 's/requester->issued++;/&if (request->is_native \&\& !rc_fetches(request)) { while (request->tail \&\& request->pending) { rc_link_flush(\&qp->link); rc_collect(qp->engine); } if (request->tail) post_native(qp, requester->issued - 1, request->length - request->tail, request->tail); request->tail = 0; }/'
 mutant 'p5_a_completed_write*' outcome.c 's/!request->pending && //; s/retired != requester->placed/retired != requester->issued/'
 mutant 'p5_a_completed_send*' requester.c 's/request->needs_ack = true;/;/'
@@ -62,3 +67,4 @@ mutant p8_only_the_peer_is_heard connection.c 's/ || id != connection->id//'
 mutant 'p8_software*' region.h 's/region->pd_handle != pd->handle/false/' "${software[@]}"
 mutant 'p8_software*' region.h 's/access & ~region->access/false/' "${software[@]}"
 mutant 'p8_software*' region.h 's/range->addr - region->iova/0/' "${software[@]}"
+((!${#survivors[@]})) || fail "these pass without their mechanism: ${survivors[*]}"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* RC's states, limits, errors, shared receive queues and events. */
 #include <efasim.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -600,9 +601,6 @@ static void the_kernels_events_pass_through(void **state)
 	side_expect_event(&a, IBV_EVENT_DEVICE_FATAL);
 	assert_int_equal(ibv_modify_qp(a.qp, &attr, IBV_QP_STATE), 0);
 	side_received(&a, 1, IBV_WC_WR_FLUSH_ERR);
-	ibv_close_device(a.context);
-	ibv_close_device(b.context);
-	a = b = (struct side){};
 }
 
 int main(int argc, char **argv)
@@ -629,6 +627,8 @@ int main(int argc, char **argv)
 		PAIR_TEST(the_kernels_events_pass_through),
 	};
 
+	/* So that what an unplugged card leaves can be freed */
+	setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", 1);
 	cmocka_set_test_filter(argv[1]);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

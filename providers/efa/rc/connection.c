@@ -25,26 +25,6 @@ void rc_connection_start(struct rc_qp *qp)
 			 GRND_NONBLOCK);
 }
 
-struct rc_slot *rc_packet_begin(struct rc_qp *qp, enum rc_purpose purpose,
-				enum rc_type type)
-{
-	struct rc_slot *slot = rc_link_take(&qp->link, purpose);
-	struct rc_header *header = rc_slot_append(slot, sizeof(*header));
-	const struct rc_responder *responder = &qp->responder;
-
-	*header = (struct rc_header){
-		.version = RC_VERSION,
-		.type = type,
-		.connection = qp->connection.id,
-		.executed = responder->executed,
-		.receives = responder->own.posted,
-		.room = responder->own.room,
-	};
-	if (type != RC_REFUSAL)
-		qp->connection.told_executed = responder->executed;
-	return slot;
-}
-
 static void send_control(struct rc_qp *qp, enum rc_type type)
 {
 	struct rc_slot *slot = rc_packet_begin(qp, RC_FOR_CONTROL, type);

@@ -5,7 +5,6 @@
 #include <strings.h>
 
 #include "cq.h"
-#include "qp.h"
 
 enum {
 	/* This card reads only from its own kind, and so do all later ones. */

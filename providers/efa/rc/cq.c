@@ -3,20 +3,13 @@
 #include <stdlib.h>
 
 #include "cq.h"
-#include "qp.h"
 
 enum {
 	FIRST_SIZE = 64
 };
 
-EFA_INLINE struct rc_completion *completion_at(const struct rc_cq *cq,
-					       uint32_t count)
-{
-	return &cq->ring[count & (cq->size - 1)];
-}
-
 /* The ring takes what it needs, whatever depth the caller has asked for. */
-static EFA_COLD bool grow(struct rc_cq *cq)
+static bool grow(struct rc_cq *cq)
 {
 	uint32_t size = cq->size ? 2 * cq->size : FIRST_SIZE;
 	struct rc_completion *ring = size ? malloc(size * sizeof(*ring)) : NULL;
@@ -24,7 +17,7 @@ static EFA_COLD bool grow(struct rc_cq *cq)
 	if (!ring)
 		return false;
 	for (uint32_t i = efa_load(&cq->polled); i != efa_load(&cq->added); i++)
-		ring[i & (size - 1)] = *completion_at(cq, i);
+		ring[i & (size - 1)] = *rc_completion_at(cq, i);
 	free(cq->ring);
 	cq->ring = ring;
 	cq->size = size;
@@ -37,27 +30,19 @@ static void disarm(struct rc_cq *cq)
 	cq->is_armed = false;
 }
 
-struct rc_completion *rc_cq_add(struct rc_cq *cq, struct rc_qp *qp,
-				bool is_urgent)
+bool rc_cq_make_room(struct rc_cq *cq, struct rc_qp *qp)
 {
-	uint32_t added = efa_load(&cq->added);
-	struct rc_completion *completion;
+	if (grow(cq))
+		return true;
+	rc_qp_explain(qp, "no memory for a completion, so it goes to ERR");
+	rc_fail_loudly(qp, IBV_EVENT_QP_FATAL);
+	return false;
+}
 
-	if (unlikely(added - efa_load(&cq->polled) == cq->size) && !grow(cq)) {
-		rc_qp_explain(qp,
-			      "no memory for a completion, so it goes to ERR");
-		rc_fail_loudly(qp, IBV_EVENT_QP_FATAL);
-		return &cq->lost;
-	}
-	completion = completion_at(cq, added);
-	*completion = (struct rc_completion){ .wc.qp_num = qp->ibv.qp.qp_num,
-					      .qp = qp };
-	efa_store(&cq->added, added + 1);
-	if (unlikely(cq->is_armed) && (is_urgent || !cq->only_solicited)) {
-		disarm(cq);
-		rc_bell_ring(cq);
-	}
-	return completion;
+void rc_cq_notify(struct rc_cq *cq)
+{
+	disarm(cq);
+	rc_bell_ring(cq);
 }
 
 int rc_cq_take(struct rc_cq *cq, int wanted, struct ibv_wc *wc)
@@ -78,7 +63,7 @@ int rc_cq_take(struct rc_cq *cq, int wanted, struct ibv_wc *wc)
 	count = min_t(uint32_t, wanted, efa_load(&cq->added) - polled);
 	for (int i = 0; i < count; i++) {
 		const struct rc_completion *completion =
-			completion_at(cq, polled++);
+			rc_completion_at(cq, polled++);
 
 		wc[i] = completion->wc;
 		if (!(completion->wc.opcode & IBV_WC_RECV))
@@ -96,8 +81,9 @@ void rc_cq_remove(struct rc_cq *cq, const struct rc_qp *qp)
 
 	/* Those that stay move towards the end, so no count ever goes back. */
 	for (uint32_t i = first; i != efa_load(&cq->polled); i--)
-		if (completion_at(cq, i - 1)->qp != qp)
-			*completion_at(cq, --first) = *completion_at(cq, i - 1);
+		if (rc_completion_at(cq, i - 1)->qp != qp)
+			*rc_completion_at(cq, --first) =
+				*rc_completion_at(cq, i - 1);
 	efa_store(&cq->polled, first);
 }
 

@@ -6,7 +6,7 @@
 #ifndef EFA_RC_CQ_H
 #define EFA_RC_CQ_H
 
-#include "engine.h"
+#include "qp.h"
 
 #define RC_NO_BELL UINT32_MAX
 
@@ -47,12 +47,10 @@ static inline struct rc_cq *to_rc_cq(struct ibv_cq *cq)
 }
 
 /* cq.c */
-/*
- * Adds a completion for the caller to fill in, which has @qp's number and is
- * otherwise zero. @is_urgent is for one that is solicited or has failed.
- */
-struct rc_completion *rc_cq_add(struct rc_cq *cq, struct rc_qp *qp,
-				bool is_urgent);
+/* For a full ring. If there is no memory, @qp fails. */
+EFA_COLD bool rc_cq_make_room(struct rc_cq *cq, struct rc_qp *qp);
+/* Raises the event that the CQ is armed for. */
+void rc_cq_notify(struct rc_cq *cq);
 /* Under control only: counts an RC queue among those that it serves. */
 int rc_cq_attach(struct rc_cq *cq);
 void rc_cq_detach(struct rc_cq *cq);
@@ -69,5 +67,33 @@ int rc_bell_create(struct rc_cq *cq);
 void rc_bell_ring(struct rc_cq *cq);
 int rc_bell_destroy(struct rc_cq *cq);
 void rc_bells_free(struct rc_engine *engine);
+
+EFA_INLINE struct rc_completion *rc_completion_at(const struct rc_cq *cq,
+						  uint32_t count)
+{
+	return &cq->ring[count & (cq->size - 1)];
+}
+
+/*
+ * Adds a completion for the caller to fill in, which has @qp's number and is
+ * otherwise zero. @is_urgent is for one that is solicited or has failed.
+ */
+EFA_INLINE struct rc_completion *rc_cq_add(struct rc_cq *cq, struct rc_qp *qp,
+					   bool is_urgent)
+{
+	uint32_t added = efa_load(&cq->added);
+	struct rc_completion *completion;
+
+	if (unlikely(added - efa_load(&cq->polled) == cq->size) &&
+	    !rc_cq_make_room(cq, qp))
+		return &cq->lost;
+	completion = rc_completion_at(cq, added);
+	*completion = (struct rc_completion){ .wc.qp_num = qp->ibv.qp.qp_num,
+					      .qp = qp };
+	efa_store(&cq->added, added + 1);
+	if (unlikely(cq->is_armed) && (is_urgent || !cq->only_solicited))
+		rc_cq_notify(cq);
+	return completion;
+}
 
 #endif

@@ -33,7 +33,8 @@ void rc_lock_slowly(struct rc_lock *lock)
 
 static void advance(struct rc_qp *qp)
 {
-	rc_responder_execute(qp);
+	if (rc_responder_next(qp)->buffer)
+		rc_responder_execute(qp);
 	if (likely(qp->health == RC_WORKING))
 		rc_requester_advance(qp);
 	if (qp->connection.owed)

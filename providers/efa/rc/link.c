@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The life of a link, and handing its requests to the card. */
+/* The life of a link: its memory, its SRD queue pair and its peer. */
 #include <sys/mman.h>
 
 #include "qp.h"
@@ -211,42 +211,4 @@ int rc_link_stop(struct rc_link *link)
 {
 	link->can_post = false;
 	return move(&link->srd->qp_base, IBV_QPS_ERR, 0, 0);
-}
-
-void rc_link_post(struct rc_link *link, struct rc_slot *slot)
-{
-	struct ibv_qp_ex *srd = link->srd;
-
-	if (!link->has_batch)
-		ibv_wr_start(srd);
-	link->has_batch = true;
-	srd->wr_id = (uintptr_t)slot;
-	if (slot->op == EFA_IO_SEND)
-		ibv_wr_send(srd);
-	else if (slot->op == EFA_IO_RDMA_WRITE)
-		ibv_wr_rdma_write(srd, slot->rkey, slot->remote_addr);
-	else
-		ibv_wr_rdma_read(srd, slot->rkey, slot->remote_addr);
-	if (slot->op == EFA_IO_SEND && slot->sges == 1 &&
-	    slot->sge[0].length <= to_efa_qp(&srd->qp_base)->sq.max_inline)
-		ibv_wr_set_inline_data(srd, slot->bytes, slot->sge[0].length);
-	else
-		ibv_wr_set_sge_list(srd, slot->sges, slot->sge);
-	ibv_wr_set_ud_addr(srd, link->ah, link->peer_qp_num, link->peer_qkey);
-}
-
-int rc_link_flush(struct rc_link *link)
-{
-	struct ibv_recv_wr *bad;
-	int err = 0;
-
-	if (link->used_buffers && link->can_post) {
-		err = ibv_post_recv(&link->srd->qp_base, link->used_buffers,
-				    &bad);
-		link->used_buffers = NULL;
-	}
-	if (!link->has_batch)
-		return err;
-	link->has_batch = false;
-	return ibv_wr_complete(link->srd) ?: err;
 }

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What becomes of issued requests: their answers, errors and completions. */
 #include "cq.h"
-#include "qp.h"
 
-static void complete(struct rc_qp *qp, const struct rc_request *request,
-		     enum ibv_wc_status status)
+EFA_INLINE void complete(struct rc_qp *qp, const struct rc_request *request,
+			 enum ibv_wc_status status)
 {
 	static const uint8_t opcodes[] = {
 		[IBV_WR_RDMA_WRITE] = IBV_WC_RDMA_WRITE,

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "cq.h"
-#include "qp.h"
 
 #define SEND_OPS                                                          \
 	(IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM |             \

@@ -186,6 +186,12 @@ EFA_INLINE struct rc_request *rc_request_at(const struct rc_qp *qp,
 	       (size_t)(count & requester->mask) * requester->stride;
 }
 
+/* The place of the packet that is next to be executed */
+EFA_INLINE struct rc_held *rc_responder_next(struct rc_qp *qp)
+{
+	return &qp->responder.held[qp->responder.executed % RC_WINDOW];
+}
+
 /* Both kinds of atomic, and a read: what the responder answers with data. */
 EFA_INLINE bool rc_fetches(const struct rc_request *request)
 {
@@ -197,6 +203,28 @@ EFA_INLINE struct rc_buffers rc_request_buffers(
 {
 	return (struct rc_buffers){ qp->ibv.qp.pd, request->sge,
 				    request->sges };
+}
+
+/* Takes a slot, and starts a packet in it. */
+EFA_INLINE struct rc_slot *rc_packet_begin(struct rc_qp *qp,
+					   enum rc_purpose purpose,
+					   enum rc_type type)
+{
+	struct rc_slot *slot = rc_link_take(&qp->link, purpose);
+	struct rc_header *header = rc_slot_append(slot, sizeof(*header));
+	const struct rc_responder *responder = &qp->responder;
+
+	*header = (struct rc_header){
+		.version = RC_VERSION,
+		.type = type,
+		.connection = qp->connection.id,
+		.executed = responder->executed,
+		.receives = responder->own.posted,
+		.room = responder->own.room,
+	};
+	if (type != RC_REFUSAL)
+		qp->connection.told_executed = responder->executed;
+	return slot;
 }
 
 #define rc_qp_explain(qp, format, ...)                                        \
@@ -228,9 +256,6 @@ void rc_forget(struct rc_qp *qp);
 
 /* connection.c */
 void rc_connection_start(struct rc_qp *qp);
-/* Takes a slot, and starts a packet in it. */
-struct rc_slot *rc_packet_begin(struct rc_qp *qp, enum rc_purpose purpose,
-				enum rc_type type);
 void rc_connection_receive(struct rc_qp *qp, struct rc_buffer *buffer,
 			   const struct ibv_wc *wc);
 /* The card has completed a control packet or a response. */

@@ -421,7 +421,10 @@ void rc_requester_advance(struct rc_qp *qp)
 {
 	struct rc_requester *requester = &qp->requester;
 
-	if (requester->retired != requester->issued) {
+	/* Nothing can move on while the card has the oldest request. */
+	if (requester->retired != requester->issued &&
+	    (requester->retired != requester->placed ||
+	     !rc_request_at(qp, requester->placed)->pending)) {
 		place(qp);
 		rc_requester_retire(qp);
 	}

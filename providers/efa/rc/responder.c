@@ -5,7 +5,6 @@
  * it needs.
  */
 #include "cq.h"
-#include "qp.h"
 
 enum {
 	ENDLESS_RETRIES = 7,
@@ -278,8 +277,7 @@ void rc_responder_execute(struct rc_qp *qp)
 	struct rc_responder *responder = &qp->responder;
 
 	for (;;) {
-		struct rc_held *held =
-			&responder->held[responder->executed % RC_WINDOW];
+		struct rc_held *held = rc_responder_next(qp);
 
 		if (!held->buffer || unlikely(responder->is_refusing) ||
 		    !execute(qp, &held->packet))
@@ -349,8 +347,7 @@ void rc_responder_tick(struct rc_qp *qp, uint64_t now)
 	if (!responder->is_starved || responder->is_refusing ||
 	    !qp->link.is_open)
 		return;
-	retries = responder->held[responder->executed % RC_WINDOW]
-			  .packet.header->code;
+	retries = rc_responder_next(qp)->packet.header->code;
 	if (!responder->starved_since)
 		responder->starved_since = now;
 	else if (retries < ENDLESS_RETRIES &&

@@ -6,7 +6,6 @@
  * only when it has let go of every buffer does the caller get its completions.
  */
 #include "cq.h"
-#include "qp.h"
 
 /* A card would have sent a QP's last requests before that is destroyed. */
 #define LAST_REQUESTS (50 * RC_MILLISECOND)

@@ -5,6 +5,17 @@
 
 #include "efa.h"
 
+static const char *hint_for(struct ibv_pd *pd, int err, int access)
+{
+	if (err == ENOMEM)
+		return "; see the locked-memory limit (ulimit -l), max_mr and max_mr_size";
+	if (access & (IBV_ACCESS_MW_BIND | IBV_ACCESS_ON_DEMAND))
+		return "; EFA has no memory windows or on-demand paging";
+	if (err == EOPNOTSUPP && !to_efa_context(pd->context)->rc)
+		return "; with EFA_RC=1, atomics and any RDMA that the card lacks work on RC QPs";
+	return "";
+}
+
 static struct ibv_mr *finish(struct ibv_pd *pd, struct verbs_mr *mr, int err,
 			     size_t length, int access)
 {
@@ -14,9 +25,7 @@ static struct ibv_mr *finish(struct ibv_pd *pd, struct verbs_mr *mr, int err,
 			to_efa_context(pd->context), err,
 			"the kernel refused to register %zu bytes with access %#x: %s%s",
 			length, access, strerror(err),
-			err == ENOMEM ?
-				"; see the locked-memory limit (ulimit -l), max_mr and max_mr_size" :
-				""));
+			hint_for(pd, err, access)));
 	}
 	return &mr->ibv_mr;
 }

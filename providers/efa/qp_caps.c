@@ -101,9 +101,11 @@ static int check_qp_type(struct efa_context *ctx,
 	if (!efa && type != IBV_QPT_UD)
 		return efa_refuse(
 			ctx, EOPNOTSUPP,
-			"EFA has no %s queue pairs; use UD, or SRD through efadv_create_qp_ex; EFA_RC=1 gives RC in software",
+			"EFA has no %s queue pairs; use UD, or SRD through efadv_create_qp_ex%s",
 			type <= IBV_QPT_XRC_RECV && names[type] ? names[type] :
-								  "such");
+								  "such",
+			type == IBV_QPT_RC ? "; EFA_RC=1 gives RC in software" :
+					     "");
 	if (!efa)
 		return 0;
 	if (type != IBV_QPT_DRIVER || efa->comp_mask || efa->reserved)

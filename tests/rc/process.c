@@ -60,6 +60,7 @@ static void the_switch_is_read_at_open(void **state)
 		struct ibv_qp_init_attr attr = { .qp_type = IBV_QPT_RC };
 		struct ibv_context *context;
 		struct ibv_pd *pd;
+		struct ibv_mr *mr;
 		struct ibv_qp *qp;
 
 		setenv("EFA_RC", cases[i].value, 1);
@@ -69,6 +70,9 @@ static void the_switch_is_read_at_open(void **state)
 			continue;
 		WAIT_UNTIL(count_threads(&sleeps) == cases[i].threads);
 		pd = ibv_alloc_pd(context);
+		mr = ibv_reg_mr(pd, &sleeps, sizeof(sleeps), ALL_ACCESS);
+		assert_int_equal(!!mr, cases[i].threads);
+		assert_true(!mr || !ibv_dereg_mr(mr));
 		attr.send_cq = attr.recv_cq =
 			ibv_create_cq(context, 1, NULL, NULL, 0);
 		qp = ibv_create_qp(pd, &attr);

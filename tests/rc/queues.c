@@ -86,6 +86,9 @@ static void creation_has_limits(void **state)
 	assert_int_equal(count + 1, 256);
 	while (count--)
 		assert_int_equal(ibv_destroy_qp(qps[count]), 0);
+	assert_null(ibv_alloc_mw(a.pd, IBV_MW_TYPE_1));
+	assert_null(ibv_open_xrcd(a.context, &(struct ibv_xrcd_init_attr){}));
+	assert_null(ibv_reg_mr(a.pd, a.mem, 4096, IBV_ACCESS_ON_DEMAND));
 	attr.qp_type = IBV_QPT_UC;
 	assert_null(ibv_create_qp(a.pd, &attr));
 	assert_int_equal(errno, EOPNOTSUPP);
@@ -496,6 +499,28 @@ static void a_shared_queue_serves_each_qp_in_turn(void **state)
 	assert_false(is_readable(a.context->async_fd, 0));
 }
 
+/* The usual server: it refills on the event, and then arms the limit again. */
+static void a_limit_wakes_for_waiting_sends(void **state)
+{
+	open_pair((struct side_attr){ .shared = true });
+	for (int i = 0; i < 30; i++)
+		side_do(&a, IBV_WR_SEND, i, 0, 0, 10);
+	for (int i = 0; i < 30; i += 10) {
+		for (int j = 0; j < 10; j++)
+			side_receive(&b, i + j, 0, 10);
+		for (int j = 0; j < 10; j++)
+			side_received(&b, i + j, IBV_WC_SUCCESS);
+		assert_int_equal(
+			ibv_modify_srq(b.srq,
+				       &(struct ibv_srq_attr){ .srq_limit = 4 },
+				       IBV_SRQ_LIMIT),
+			0);
+		if (i < 20)
+			side_expect_event(&b, IBV_EVENT_SRQ_LIMIT_REACHED);
+	}
+	assert_false(is_readable(b.context->async_fd, 0));
+}
+
 static void only_solicited_messages_wake(void **state)
 {
 	for (int extended = 0; extended < 2; extended++) {
@@ -592,15 +617,14 @@ static void one_cq_serves_rc_ud_and_srd(void **state)
 /* This comes last, since the card does not come back. */
 static void the_kernels_events_pass_through(void **state)
 {
-	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
-
 	open_pair((struct side_attr){});
 	assert_works(&a, &b);
 	side_receive(&a, 1, 0, 10);
 	assert_int_equal(efasim_fault("unplug=1ms"), 0);
 	side_expect_event(&a, IBV_EVENT_DEVICE_FATAL);
-	assert_int_equal(ibv_modify_qp(a.qp, &attr, IBV_QP_STATE), 0);
 	side_received(&a, 1, IBV_WC_WR_FLUSH_ERR);
+	side_do(&a, IBV_WR_RDMA_WRITE, 2, 0, 0, 10);
+	side_sent(&a, 2, IBV_WC_WR_FLUSH_ERR);
 }
 
 int main(int argc, char **argv)
@@ -622,6 +646,7 @@ int main(int argc, char **argv)
 		PAIR_TEST(a_region_can_go_with_its_response_in_flight),
 		PAIR_TEST(a_direct_cq_serves_rc_too),
 		PAIR_TEST(a_shared_queue_serves_each_qp_in_turn),
+		PAIR_TEST(a_limit_wakes_for_waiting_sends),
 		PAIR_TEST(only_solicited_messages_wake),
 		PAIR_TEST(one_cq_serves_rc_ud_and_srd),
 		PAIR_TEST(the_kernels_events_pass_through),

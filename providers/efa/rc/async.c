@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "engine.h"
+#include "qp.h"
 
 /* libibverbs would do this after us, but only if we left async_fd alone. */
 int rc_async_prepare(struct ibv_context *context)
@@ -94,6 +94,8 @@ bool rc_async_forward(struct rc_engine *engine)
 		return false;
 	rc_lock(engine);
 	put(engine, &event);
+	if (event.event_type == IBV_EVENT_DEVICE_FATAL)
+		rc_fail_all(engine);
 	rc_unlock(engine);
 	return true;
 }

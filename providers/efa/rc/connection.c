@@ -262,7 +262,7 @@ static void give_up(struct rc_qp *qp)
 	if (!qp->connection.is_established)
 		rc_qp_explain(
 			qp,
-			"QP %u at its peer does not answer; it needs EFA_RC too, and to be in RTR with this QP's GID and number",
+			"QP %u at its peer does not answer; it needs EFA_RC too, and to be in RTR with this QP's GID and number; after a RESET, both ends must connect anew",
 			qp->link.peer_qp_num);
 	rc_requester_fail(qp, qp->requester.retired, IBV_WC_RETRY_EXC_ERR, 0);
 }

@@ -88,6 +88,23 @@ static struct ibv_pd *rc_alloc_parent_domain(
 	return efa_pd_ops.alloc_parent_domain(context, &plain);
 }
 
+static void *refuse_object(struct ibv_context *context, const char *what)
+{
+	return efa_fail(efa_refuse(to_efa_context(context), EOPNOTSUPP,
+				   "EFA_RC has no %s", what));
+}
+
+static struct ibv_mw *rc_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
+{
+	return refuse_object(pd->context, "memory windows");
+}
+
+static struct ibv_xrcd *rc_open_xrcd(struct ibv_context *context,
+				     struct ibv_xrcd_init_attr *attr)
+{
+	return refuse_object(context, "XRC");
+}
+
 static void free_engine(struct rc_engine *engine)
 {
 	rc_qps_free(engine);
@@ -113,9 +130,11 @@ static void rc_free_context(struct ibv_context *context)
 }
 
 static const struct verbs_context_ops rc_context_ops = {
+	.alloc_mw = rc_alloc_mw,
 	.alloc_parent_domain = rc_alloc_parent_domain,
 	.create_ah = rc_create_ah,
 	.free_context = rc_free_context,
+	.open_xrcd = rc_open_xrcd,
 	.query_device_ex = rc_query_device_ex,
 	.query_port = rc_query_port,
 };

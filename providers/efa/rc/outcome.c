@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What becomes of issued requests: their answers, errors and completions. */
+#include <inttypes.h>
+
 #include "cq.h"
 
 EFA_INLINE void complete(struct rc_qp *qp, const struct rc_request *request,
@@ -37,15 +39,39 @@ EFA_INLINE bool has_succeeded(const struct rc_qp *qp,
 			  qp->connection.executed));
 }
 
+static const char *cause_of(enum ibv_wc_status status)
+{
+	switch (status) {
+	case IBV_WC_LOC_PROT_ERR:
+		return "one of its buffers has a wrong lkey, range or right";
+	case IBV_WC_REM_ACCESS_ERR:
+		return "its rkey, remote range or the region's rights are wrong";
+	case IBV_WC_REM_INV_REQ_ERR:
+		return "the receive is too small, the peer's qp_access_flags forbid it, or an atomic is misaligned";
+	case IBV_WC_REM_OP_ERR:
+		return "the peer could not store it";
+	case IBV_WC_RNR_RETRY_EXC_ERR:
+		return "the peer posted no receive within rnr_retry times min_rnr_timer";
+	case IBV_WC_RETRY_EXC_ERR:
+		return "the peer's QP is gone, in ERR, or not connected to this one";
+	default:
+		return ibv_wc_status_str(status);
+	}
+}
+
 /* A failed request completes in the flush, once the card has let go of all. */
 static EFA_COLD void reach_failure(struct rc_qp *qp)
 {
 	const struct rc_request *request =
 		rc_request_at(qp, qp->requester.halt);
 
+	if (qp->health != RC_WORKING)
+		return;
+	rc_qp_explain(qp, "request %#" PRIx64 " of %u bytes has failed: %s",
+		      request->wr_id, request->length,
+		      cause_of(request->status));
 	/* RC's responder would have seen this, and has to go to ERR too. */
-	if (qp->health == RC_WORKING &&
-	    request->vendor_err == EFA_IO_REMOTE_BAD_ADDRESS)
+	if (request->vendor_err == EFA_IO_REMOTE_BAD_ADDRESS)
 		qp->connection.owed |= RC_OWED(RC_VIOLATION);
 	rc_fail(qp);
 }

@@ -245,6 +245,8 @@ void rc_qps_free(struct rc_engine *engine);
 void rc_fail(struct rc_qp *qp);
 /* The same, for a cause that no completion tells the caller of. */
 void rc_fail_loudly(struct rc_qp *qp, enum ibv_event_type event);
+/* For a card that is gone, and so will complete nothing more. */
+void rc_fail_all(struct rc_engine *engine);
 void rc_advance_failure(struct rc_qp *qp);
 /*
  * Lets the QP finish what it owes its peer, any failure, and for @patience what

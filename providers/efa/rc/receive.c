@@ -31,6 +31,15 @@ int rc_receive_queue_init(struct rc_receive_queue *queue, struct ibv_pd *pd,
 	return queue->receives ? 0 : ENOMEM;
 }
 
+static void check_limit(struct rc_engine *engine, struct rc_srq *srq)
+{
+	if (srq->queue.posted - srq->queue.taken >= srq->limit)
+		return;
+	srq->limit = 0;
+	rc_async_raise(engine, &srq->ibv, IBV_EVENT_SRQ_LIMIT_REACHED,
+		       &srq->events);
+}
+
 bool rc_receive_take(struct rc_qp *qp)
 {
 	struct rc_srq *srq = qp->srq;
@@ -39,8 +48,10 @@ bool rc_receive_take(struct rc_qp *qp)
 	const struct rc_receive *from;
 
 	if (queue->taken == queue->posted) {
-		if (srq)
+		if (srq) {
 			srq->is_awaited = true;
+			check_limit(qp->engine, srq);
+		}
 		return false;
 	}
 	from = receive_at(queue, queue->taken++);
@@ -51,11 +62,7 @@ bool rc_receive_take(struct rc_qp *qp)
 		return true;
 	/* The peer hears of a shared receive only once it has been used. */
 	qp->responder.own.posted++;
-	if (queue->posted - queue->taken < srq->limit) {
-		srq->limit = 0;
-		rc_async_raise(qp->engine, &srq->ibv,
-			       IBV_EVENT_SRQ_LIMIT_REACHED, &srq->events);
-	}
+	check_limit(qp->engine, srq);
 	return true;
 }
 
@@ -234,6 +241,9 @@ static int rc_modify_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr,
 				 attr->srq_limit, srq->queue.depth);
 	rc_lock(engine);
 	srq->limit = attr->srq_limit;
+	/* Waiting sends take a refill at once, before its owner can arm it. */
+	if (srq->is_awaited)
+		feed(engine, srq);
 	rc_unlock(engine);
 	return 0;
 }

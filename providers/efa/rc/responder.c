@@ -23,6 +23,10 @@ static EFA_COLD bool refuse(struct rc_qp *qp, enum ibv_wc_status status)
 /* For a fault in the request, of which no completion here can tell. */
 static EFA_COLD bool reject(struct rc_qp *qp, enum ibv_wc_status status)
 {
+	rc_qp_explain(
+		qp,
+		"it has refused a request of its peer's (%s), and goes to ERR",
+		ibv_wc_status_str(status));
 	rc_fail_loudly(qp, status == IBV_WC_REM_ACCESS_ERR ?
 				   IBV_EVENT_QP_ACCESS_ERR :
 				   IBV_EVENT_QP_REQ_ERR);
@@ -88,9 +92,14 @@ EFA_INLINE bool execute_send(struct rc_qp *qp, const struct rc_packet *packet)
 	if (!responder->has_receive) {
 		if (!take_receive(qp, header))
 			return false;
-		if (unlikely(header->length > receive->length))
+		if (unlikely(header->length > receive->length)) {
+			rc_qp_explain(
+				qp,
+				"a send of %u bytes has met a receive of %u",
+				header->length, receive->length);
 			return fail_receive(qp, IBV_WC_LOC_LEN_ERR,
 					    IBV_WC_REM_INV_REQ_ERR);
+		}
 		responder->length = header->length;
 		responder->received = 0;
 	}

@@ -86,6 +86,20 @@ void rc_advance_failure(struct rc_qp *qp)
 		rc_thread_watch(qp->engine);
 }
 
+void rc_fail_all(struct rc_engine *engine)
+{
+	struct rc_qp *qp;
+
+	rc_progress(engine);
+	list_for_each(&engine->qps, qp, link_all) {
+		if (qp->attr.qp_state == IBV_QPS_RESET)
+			continue;
+		qp->link.is_open = qp->link.can_post = false;
+		rc_fail(qp);
+		rc_advance(qp);
+	}
+}
+
 static bool is_settled(const struct rc_qp *qp, uint64_t waited,
 		       uint64_t patience)
 {

@@ -218,6 +218,29 @@ static void a_reset_survives_being_watched(void **state)
 	pthread_join(watcher, NULL);
 }
 
+/* The first request wakes the engine's thread, under the lock. */
+static void *post_while_cancelled(void *unused)
+{
+	pthread_cancel(pthread_self());
+	side_do(&a, IBV_WR_RDMA_WRITE, 1, 0, 0, 1);
+	stop = true;
+	pthread_testcancel();
+	return NULL;
+}
+
+static void a_cancelled_poster_leaves_no_lock(void **state)
+{
+	pthread_t poster;
+
+	side_open(&a, (struct side_attr){});
+	side_connect(&a, side_address(&a));
+	stop = false;
+	pthread_create(&poster, NULL, post_while_cancelled, NULL);
+	pthread_join(poster, NULL);
+	RIG_MUST(stop);
+	side_sent(&a, 1, IBV_WC_SUCCESS);
+}
+
 static void assert_ends_well(pid_t child)
 {
 	int status;
@@ -306,6 +329,7 @@ int main(int argc, char **argv)
 		PAIR_TEST(the_thread_takes_no_signal),
 		PAIR_TEST(threads_share_everything),
 		PAIR_TEST(a_reset_survives_being_watched),
+		PAIR_TEST(a_cancelled_poster_leaves_no_lock),
 		PAIR_TEST(a_child_leaves_its_parent_alone),
 		PAIR_TEST(a_dead_peer_is_an_error),
 	};

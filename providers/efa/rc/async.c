@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "qp.h"
@@ -58,8 +59,8 @@ void rc_async_close(struct rc_engine *engine)
 static bool put(struct rc_engine *engine,
 		const struct ib_uverbs_async_event_desc *event)
 {
-	return send(engine->async_fd, event, sizeof(*event),
-		    MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+	return syscall(SYS_sendto, engine->async_fd, event, sizeof(*event),
+		       MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0) > 0;
 }
 
 static bool get(struct rc_engine *engine,

@@ -9,7 +9,8 @@
  * engine->lock guards every field in this folder that does not say otherwise,
  * and every function expects it held unless it is a verb or says otherwise.
  * The order of locks is: engine->control, a QP's batch lock or a CQ's poll
- * lock, engine->lock, and then those of the native queues.
+ * lock, engine->lock, and then those of the native queues. Posts and polls
+ * enter the kernel through syscall(), where their thread cannot be cancelled.
  */
 #ifndef EFA_RC_ENGINE_H
 #define EFA_RC_ENGINE_H
@@ -60,8 +61,8 @@ struct rc_engine {
 	struct ibv_comp_channel *channel; /* NULL if the card has no events */
 	pthread_t thread;
 
-	struct list_head qps,
-		busy_qps; /* the latter have work to catch up on */
+	struct list_head qps;
+	struct list_head busy_qps; /* those with work to catch up on */
 	struct rc_keys lkeys, rkeys;
 
 	/* Appended to under control, and read without a lock */

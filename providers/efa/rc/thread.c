@@ -14,6 +14,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "qp.h"
@@ -67,12 +68,13 @@ void rc_nap(uint64_t ns)
 {
 	struct timespec length = to_timespec(ns);
 
-	nanosleep(&length, NULL);
+	syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &length, NULL);
 }
 
 void rc_thread_wake(struct rc_engine *engine)
 {
-	eventfd_write(engine->wake_fd, 1);
+	syscall(SYS_write, engine->wake_fd, &(eventfd_t){ 1 },
+		sizeof(eventfd_t));
 }
 
 static bool was_polled(struct rc_engine *engine)

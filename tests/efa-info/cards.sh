@@ -47,3 +47,11 @@ assert_output info.out '^    generation +0xefa1$'
 assert_output info.out '^    capabilities +rdma_read .*cq_with_sgid'
 assert_output info.out '^      max_msg_sz +8928$'
 refute_output info.out efa0$
+
+# The summary has the cards in the order of their numbers.
+EFA_RC=1 run_host info --devices 12 --set link_gbps=400 -- efa-info
+[[ $(sed -n '2,13s/ .*//p' "$WORK/info.out" | xargs) == "$(echo efa{0..11})" ]] ||
+	fail "the summary does not list the cards in order"
+assert_output info.out '^efa11 +0xefa1 +0000:[0-9a-f:.]{7} +- +400 active +fe80::'
+# EFA_RC does not change what the card is said to take.
+assert_output info.out '^      max_msg_sz +8928$'

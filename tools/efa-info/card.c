@@ -58,13 +58,17 @@ static int query_provider(struct ibv_context *context, struct attrs *attrs)
 
 static int query_card(struct ibv_context *context, struct attrs *attrs)
 {
-	int err = ibv_query_device(context, &attrs->device);
+	/* First, since under EFA_RC it makes the port show the card's limits.
+	 */
+	int err = query_provider(context, attrs);
 
+	if (!err)
+		err = ibv_query_device(context, &attrs->device);
 	if (!err)
 		err = ibv_query_port(context, 1, &attrs->port);
 	if (!err && ibv_query_gid(context, 1, 0, &attrs->gid))
 		err = errno ?: EIO;
-	return err ?: query_provider(context, attrs);
+	return err;
 }
 
 static void add_identity(json_object *card, const struct attrs *attrs)

@@ -79,7 +79,35 @@ static void print_members(json_object *object, int indent)
 	}
 }
 
+static const char *text_of(json_object *object, const char *key)
+{
+	return json_object_get_string(json_object_object_get(object, key)) ?:
+									     "-";
+}
+
+/* One line for each card, from its own part of the report. */
+static void print_summary(json_object *cards)
+{
+#define ROW "%-14s %-10s %-12s %4s %4s %-7s %s\n"
+	printf(ROW, "card", "generation", "pci_address", "numa", "Gb/s", "port",
+	       "gid");
+	json_object_object_foreach(cards, name, card) {
+		bool has_problem = json_object_object_get(card, "problem");
+
+		printf(ROW, name, text_of(card, "generation"),
+		       text_of(card, "pci_address"), text_of(card, "numa_node"),
+		       text_of(card, "rate_gbps"),
+		       has_problem ? "PROBLEM" : text_of(card, "port"),
+		       text_of(card, "gid"));
+	}
+	putchar('\n');
+}
+
 void report_print(json_object *report)
 {
+	json_object *cards = json_object_object_get(report, "cards");
+
+	if (cards && json_object_object_length(cards))
+		print_summary(cards);
 	print_members(report, 0);
 }

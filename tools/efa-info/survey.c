@@ -3,8 +3,10 @@
  * Finds the cards in sysfs, not through libibverbs: the ones that it passes
  * over in silence are the ones that need an explanation.
  */
+#include <ctype.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "efa-info.h"
 #include "release.h"
@@ -51,6 +53,26 @@ static void explain_no_provider(json_object *card,
 			card, "problem",
 			"libibverbs did not give the card to %s; check that libibverbs.d/efa.driver is installed",
 			efa.path);
+}
+
+/* What sysfs tells even of a card that cannot be opened. It may lack any. */
+static void add_place(json_object *card, const char *name)
+{
+	char folder[PATH_MAX], link[PATH_MAX + 8], target[PATH_MAX] = {};
+	struct sysfs_line node, rate;
+
+	snprintf(folder, sizeof(folder), "%s/class/infiniband/%s", sysfs_root(),
+		 name);
+	snprintf(link, sizeof(link), "%s/device", folder);
+	if (readlink(link, target, sizeof(target) - 1) > 0)
+		report_text(card, "pci_address", "%s", basename(target));
+	/* It is -1 on a machine that has no nodes. */
+	node = sysfs_read(link, "numa_node");
+	if (isdigit((unsigned char)*node.text))
+		report_number(card, "numa_node", strtoul(node.text, NULL, 10));
+	rate = sysfs_read(folder, "ports/1/rate");
+	if (*rate.text)
+		report_number(card, "rate_gbps", strtoul(rate.text, NULL, 10));
 }
 
 static bool survey_card(json_object *card, const struct machine *machine,
@@ -102,15 +124,18 @@ static bool survey_cards(json_object *report, const struct machine *machine,
 		const char *path = found.gl_pathv[i];
 		struct sysfs_line name = sysfs_read(path, "ibdev");
 		char alias[PATH_MAX];
+		json_object *card;
 
 		snprintf(alias, sizeof(alias),
 			 "class/infiniband/%s/device/modalias", name.text);
 		if (!sysfs_is_efa(sysfs_root(), alias))
 			continue;
 		present = true;
-		if (!only_card || !strcmp(only_card, name.text))
-			usable |= survey_card(report_object(cards, name.text),
-					      machine, basename(path));
+		if (only_card && strcmp(only_card, name.text))
+			continue;
+		card = report_object(cards, name.text);
+		add_place(card, name.text);
+		usable |= survey_card(card, machine, basename(path));
 	}
 	globfree(&found);
 

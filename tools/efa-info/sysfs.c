@@ -23,6 +23,12 @@ struct sysfs_line sysfs_read(const char *folder, const char *file)
 	return line;
 }
 
+/* So that uverbs2 comes before uverbs10 */
+static int by_number(const void *a, const void *b)
+{
+	return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
 /* The caller frees @found with globfree(), even if it is empty. */
 void sysfs_glob(glob_t *found, const char *folder, const char *pattern)
 {
@@ -36,7 +42,9 @@ void sysfs_glob(glob_t *found, const char *folder, const char *pattern)
 	}
 	snprintf(quoted + length, sizeof(quoted) - length, "/%s", pattern);
 	*found = (glob_t){};
-	glob(quoted, 0, NULL, found);
+	if (!glob(quoted, GLOB_NOSORT, NULL, found))
+		qsort(found->gl_pathv, found->gl_pathc,
+		      sizeof(*found->gl_pathv), by_number);
 }
 
 const char *sysfs_root(void)

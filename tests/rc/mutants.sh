@@ -56,10 +56,12 @@ mutant 'p2_a_fence*' requester.c 's/request->flags & IBV_SEND_FENCE/false/'
 mutant 'p3*' requester.c 's/qp->engine->relaxed/true/' --set max_rdma_size=5000
 mutant 'p4*' requester.c 's/requester->issued++;/&if (request->is_native \&\& !rc_fetches(request)) { while (request->tail \&\& request->pending) { rc_link_flush(\&qp->link); rc_collect(qp->engine); } if (request->tail) post_native(qp, requester->issued - 1, request->length - request->tail, request->tail); request->tail = 0; }/'
 mutant 'p5_a_completed_write*' outcome.c 's/!request->pending && //; s/retired != requester->placed/retired != requester->issued/'
-mutant 'p5_a_completed_send*' requester.c 's/request->needs_ack = true;/;/'
+mutant 'p5_a_completed_send*' requester.c 's/!is_sure_to_fit(qp, size)/false/'
 mutant 'p5_a_send_that*' responder.c 's/qp->connection.owed |= RC_OWED(RC_NAK);//'
 mutant 'p6*' thread.c 's/while (!engine->is_stopping)/while (false)/'
 mutant 'p7_the_rest*' outcome.c 's/is_first = !status;/if (!is_first) { requester->retired++; continue; } &/'
+mutant 'p7_an_error*' requester.c 's/&& endangers_read(qp, request)/\&\& false/' \
+	--fault delay=0us..20ms
 mutant 'p7_nothing*' link.c 's/return move(&link->srd->qp_base, IBV_QPS_ERR, 0, 0);/return 0;/'
 mutant p8_only_the_peer_is_heard link.h 's/wc->src_qp == link->peer_qp_num/true/'
 mutant p8_only_the_peer_is_heard link.h 's/wc->slid == to_efa_ah(link->ah)->ahn/true/'

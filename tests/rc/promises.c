@@ -297,6 +297,22 @@ static void p7_the_rest_are_flushed_in_order(void **state)
 	side_sent(&a, 40, IBV_WC_WR_FLUSH_ERR);
 }
 
+static void p7_an_error_spares_earlier_reads(void **state)
+{
+	for (int round = 0; round < 4; round++) {
+		close_pair(state);
+		open_pair((struct side_attr){});
+		assert_works(&a, &b);
+		side_receive(&b, 0, 0, 1);
+		for (int i = 0; i < 40; i++)
+			side_do(&a, IBV_WR_RDMA_READ, i, 0, 0, 100);
+		side_do(&a, IBV_WR_SEND, 40, 100, 0, 2);
+		for (int i = 0; i < 40; i++)
+			side_sent(&a, i, IBV_WC_SUCCESS);
+		side_sent(&a, 40, IBV_WC_REM_INV_REQ_ERR);
+	}
+}
+
 /* The target stops in the midst of a stream: in ERR, in RESET, or for good. */
 static void p7_nothing_lands_through_a_stopped_qp(void **state)
 {
@@ -411,6 +427,7 @@ int main(int argc, char **argv)
 		PAIR_TEST(p5_a_send_that_cannot_be_taken_fails_both),
 		PAIR_TEST(p6_progress_needs_no_calls),
 		PAIR_TEST(p7_the_rest_are_flushed_in_order),
+		PAIR_TEST(p7_an_error_spares_earlier_reads),
 		PAIR_TEST(p7_nothing_lands_through_a_stopped_qp),
 		PAIR_TEST(p8_strangers_are_turned_away),
 		PAIR_TEST(p8_software_checks_like_a_card),

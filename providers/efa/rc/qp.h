@@ -52,7 +52,7 @@ struct rc_requester {
 	bool is_halted; /* nothing from halt on is issued */
 	uint32_t halt;
 	uint32_t read_end; /* just past the last read or atomic */
-	uint32_t write_end; /* just past the last native write */
+	uint32_t write_end, native_read_end; /* past the last native ones */
 	/* Covers what native writes between placed and issued may touch. */
 	uint64_t written_start, written_end;
 

@@ -113,6 +113,13 @@ EFA_INLINE struct rc_slot *begin_packet(struct rc_qp *qp,
 	return slot;
 }
 
+/* Whether the peer has told of a receive for the next message that holds it. */
+EFA_INLINE bool is_sure_to_fit(const struct rc_qp *qp, uint32_t size)
+{
+	return rc_after(qp->connection.receives, qp->requester.messages) &&
+	       size <= qp->connection.room;
+}
+
 /*
  * Finishes the last packet of a send or write. A message that is sure to find a
  * receive that holds its @size completes once the card has delivered it, which
@@ -121,16 +128,9 @@ EFA_INLINE struct rc_slot *begin_packet(struct rc_qp *qp,
 EFA_INLINE void end_message(struct rc_qp *qp, struct rc_request *request,
 			    struct rc_header *header, uint32_t size)
 {
-	const struct rc_connection *connection = &qp->connection;
-
-	request->needs_ack = header->type == RC_WRITE;
-	if (header->type == RC_SEND || has_imm(request)) {
-		uint32_t message = qp->requester.messages++;
-
-		if (!rc_after(connection->receives, message) ||
-		    size > connection->room)
-			request->needs_ack = true;
-	}
+	request->needs_ack =
+		header->type == RC_WRITE || !is_sure_to_fit(qp, size);
+	qp->requester.messages += header->type == RC_SEND || has_imm(request);
 	header->imm = request->imm;
 	header->flags =
 		(has_imm(request) ? RC_HAS_IMM : 0) |
@@ -324,6 +324,18 @@ static bool check_buffers(struct rc_qp *qp, const struct rc_request *request)
 	return false;
 }
 
+/* A packet that fails stops the peer's QP, and with it any read on its way. */
+EFA_INLINE bool endangers_read(const struct rc_qp *qp,
+			       const struct rc_request *request)
+{
+	const struct rc_requester *requester = &qp->requester;
+
+	return rc_within(requester->native_read_end, requester->placed,
+			 requester->issued) &&
+	       !(type_of(request) == RC_SEND &&
+		 is_sure_to_fit(qp, request->length));
+}
+
 /* Whether RC's order lets the request start now. */
 static bool begin(struct rc_qp *qp, struct rc_request *request)
 {
@@ -351,8 +363,11 @@ static bool begin(struct rc_qp *qp, struct rc_request *request)
 	if (request->is_native && !rc_fetches(request)) {
 		if (!begin_native_write(qp, request))
 			return false;
-	} else if (is_writing(requester)) {
+	} else if (is_writing(requester) ||
+		   (!request->is_native && endangers_read(qp, request))) {
 		return false;
+	} else if (request->is_native) {
+		requester->native_read_end = requester->issued + 1;
 	}
 	if (rc_fetches(request))
 		requester->read_end = requester->issued + 1;

@@ -175,7 +175,10 @@ static double stream(int count, int window)
 
 static double bandwidth(void *unused)
 {
-	return size / stream(BYTES_PER_TRIAL / size, BURST);
+	int places = MEMORY / size;
+
+	return size / stream(4 * BYTES_PER_TRIAL / size,
+			     places < DEPTH ? places : DEPTH);
 }
 
 static double latency(void *unused)

@@ -16,6 +16,9 @@ efa_probe(HAVE_COMP_CNTR driver.h "ibv_cmd_create_comp_cntr")
 efa_probe(HAVE_PORT_SPEED driver.h "ibv_cmd_query_port_speed")
 efa_probe(HAVE_IN_ORDER_128 verbs.h "DATA_IN_ORDER_ALIGNED_128_BYTES")
 
+# For RC's thread. rdma-core's own build does not define it.
+add_definitions(-D_GNU_SOURCE)
+
 # Callers have just written their requests field by field, and a vector load
 # across such stores stalls.
 add_compile_options(-fno-tree-vectorize -fno-tree-slp-vectorize)

@@ -25,6 +25,7 @@ add_compile_options(-fno-tree-vectorize -fno-tree-slp-vectorize)
 # The data path is short functions, each of which then spans the fewest lines.
 add_compile_options(-falign-functions=64)
 
+# No two files may share a name: rdma-core unpacks its static library flat.
 rdma_shared_provider(efa libefa.map
   1 1.7.${PACKAGE_VERSION}
   ah.c
@@ -41,15 +42,15 @@ rdma_shared_provider(efa libefa.map
   rc/async.c
   rc/bell.c
   rc/connection.c
-  rc/context.c
-  rc/cq.c
+  rc/switch.c
+  rc/completion.c
   rc/engine.c
   rc/link.c
   rc/outcome.c
   rc/packet.c
-  rc/poll.c
+  rc/polling.c
   rc/post.c
-  rc/qp.c
+  rc/create.c
   rc/receive.c
   rc/region.c
   rc/requester.c

@@ -158,7 +158,7 @@ struct ibv_cq_ex *efa_cq_create(struct ibv_context *context,
 				const struct efadv_cq_init_attr *efa,
 				uint32_t headroom);
 
-/* rc/cq.c. Lets a new CQ, if not NULL, serve RC queues too, or destroys it. */
+/* rc/completion.c. Lets a new CQ, or NULL, serve RC too, or destroys it. */
 struct ibv_cq_ex *rc_cq_adopt(struct ibv_cq_ex *cq, bool has_channel);
 
 /* ring.c */

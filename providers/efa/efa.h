@@ -140,7 +140,7 @@ struct ibv_mr *efa_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
 			  uint64_t iova, int access);
 int efa_dereg_mr(struct verbs_mr *mr);
 
-/* rc/context.c. Reads EFA_RC, and if it is on puts RC's verbs in front. */
+/* rc/switch.c. Reads EFA_RC, and if it is on puts RC's verbs in front. */
 int rc_open(struct efa_context *ctx);
 
 /* Each object's file fills in its own verbs. */

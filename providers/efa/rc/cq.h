@@ -46,7 +46,7 @@ static inline struct rc_cq *to_rc_cq(struct ibv_cq *cq)
 	return to_efa_cq(cq)->rc;
 }
 
-/* cq.c */
+/* completion.c */
 /* For a full ring. If there is no memory, @qp fails. */
 EFA_COLD bool rc_cq_make_room(struct rc_cq *cq, struct rc_qp *qp);
 /* Raises the event that the CQ is armed for. */
@@ -58,7 +58,7 @@ void rc_cq_detach(struct rc_cq *cq);
 int rc_cq_take(struct rc_cq *cq, int wanted, struct ibv_wc *wc);
 void rc_cq_remove(struct rc_cq *cq, const struct rc_qp *qp);
 
-/* poll.c */
+/* polling.c */
 int rc_poll_cq(struct ibv_cq *cq, int wanted, struct ibv_wc *wc);
 void rc_poll_init(struct rc_cq *cq);
 

@@ -118,7 +118,7 @@ EFA_INLINE bool rc_within(uint32_t count, uint32_t from, uint32_t to)
 
 #define rc_refuse(engine, err, ...) efa_refuse((engine)->ctx, err, __VA_ARGS__)
 
-/* context.c. A line on stderr, for what no verb's result can explain. */
+/* switch.c. A line on stderr, for what no verb's result can explain. */
 __attribute__((format(printf, 2, 3))) void rc_complain(struct efa_context *ctx,
 						       const char *format, ...);
 

@@ -237,7 +237,7 @@ EFA_INLINE struct rc_slot *rc_packet_begin(struct rc_qp *qp,
 /* Does all that the QP's state allows, and hands the result to the card. */
 void rc_advance(struct rc_qp *qp);
 
-/* qp.c, without the lock */
+/* create.c, without the lock */
 void rc_qps_free(struct rc_engine *engine);
 
 /* state.c */
